@@ -7,13 +7,17 @@ if TYPE_CHECKING:
     from jaxsr.estimators.core import Search
     from jaxsr.estimators.ffx_features import FFXFeatures
     from jaxsr.estimators.ffx_regressor import FFXRegressor
+    from jaxsr.estimators.fit_formula import fit_formula
+    from jaxsr.estimators.implicit.regressor import ImplicitRegressor
     from jaxsr.estimators.regressor import SymbolicRegressor
     from jaxsr.estimators.storage import load, save
+    from jaxsr.estimators.thesis import ThesisOptions
     from jaxsr.expressions.expression import Expression
     from jaxsr.expressions.front import Front
     from jaxsr.expressions.parsing import parse
     from jaxsr.ffx.elastic_net import elastic_net_path
     from jaxsr.ffx.options import FFXOptions
+    from jaxsr.trees.custom import Operator
 
     __version__: str
 
@@ -23,10 +27,14 @@ __all__ = [
     "FFXOptions",
     "FFXRegressor",
     "Front",
+    "ImplicitRegressor",
+    "Operator",
     "Search",
     "SymbolicRegressor",
+    "ThesisOptions",
     "__version__",
     "elastic_net_path",
+    "fit_formula",
     "load",
     "parse",
     "save",
@@ -39,9 +47,13 @@ _HOMES = {
     "FFXOptions": "jaxsr.ffx.options",
     "FFXRegressor": "jaxsr.estimators.ffx_regressor",
     "Front": "jaxsr.expressions.front",
+    "ImplicitRegressor": "jaxsr.estimators.implicit.regressor",
+    "Operator": "jaxsr.trees.custom",
     "Search": "jaxsr.estimators.core",
     "SymbolicRegressor": "jaxsr.estimators.regressor",
+    "ThesisOptions": "jaxsr.estimators.thesis",
     "elastic_net_path": "jaxsr.ffx.elastic_net",
+    "fit_formula": "jaxsr.estimators.fit_formula",
     "load": "jaxsr.estimators.storage",
     "parse": "jaxsr.expressions.parsing",
     "save": "jaxsr.estimators.storage",

@@ -24,7 +24,7 @@ from machine import describe_machine
 
 from jaxsr.engine.engine import Engine
 from jaxsr.engine.selection import choose_engine
-from jaxsr.fitting.heads import make_head
+from jaxsr.fitting.heads import Regression, make_head
 from jaxsr.fitting.newton import advance_fit, start_fit
 from jaxsr.search.settings import Settings
 from jaxsr.trees.operators import OPERATORS, resolve_operators
@@ -99,7 +99,7 @@ def time_jaxsr(
         return jax.lax.fori_loop(
             0,
             1 + STEPS,  # The first pass scores the starting point.
-            lambda _, fit: advance_fit(engine, head, X, trees, route, fit),
+            lambda _, fit: advance_fit(engine, Regression(head, X), trees, route, fit),
             start_fit(trees, route),
         ).constants
 

@@ -1,16 +1,14 @@
 """The estimator's arguments, from a TOML file and the flags that override it."""
 
-import difflib
 import tomllib
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from jaxsr.cli.messages import about
+from jaxsr.estimators.parameters import from_table
 from jaxsr.estimators.regressor import SymbolicRegressor
+from jaxsr.hints import refuse_unknown
 from jaxsr.tables.text import read_text
-
-_OTHER_NAMES = {"seed": "random_state"}
 
 
 def model_arguments(config: Path | None, **flags: Any) -> dict[str, Any]:
@@ -33,17 +31,9 @@ def _read_config(path: Path) -> dict[str, Any]:
     for key in document:
         if key in options:
             raise ValueError(f"{key!r} belongs under a line that says [model].")
-    _refuse_unknown(document, ["model"], "table")
+    refuse_unknown(document, ["model"], "table")
     model = document.get("model", {})
     if not isinstance(model, dict):
         raise ValueError("'model' must be a table: a line that says [model], then its keys.")
-    _refuse_unknown(model, options, "key")
-    return model
-
-
-def _refuse_unknown(given: Collection[str], known: Collection[str], kind: str) -> None:
-    for key in given:
-        if key not in known:
-            near = difflib.get_close_matches(_OTHER_NAMES.get(key, key.lower()), known, n=1)
-            hint = f" Did you mean {near[0]!r}?" if near else ""
-            raise ValueError(f"Unknown {kind} {key!r}.{hint} Choose from: {', '.join(known)}.")
+    parameters = from_table(SymbolicRegressor, model).get_params()
+    return {name: parameters[name] for name in model}

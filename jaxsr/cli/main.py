@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import jaxsr
+from jaxsr.cli import implicit_command, sweep_commands
 from jaxsr.cli.messages import plain_errors
 
 if TYPE_CHECKING:
@@ -127,6 +128,10 @@ def predict(
         from jaxsr.cli.predict import run_predict
 
         run_predict(model, file, _decimal(decimal))
+
+
+app.add_typer(implicit_command.app)
+app.add_typer(sweep_commands.app)
 
 
 def main() -> None:

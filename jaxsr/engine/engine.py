@@ -1,7 +1,7 @@
 """The engine's front: values and derivatives of a batch of trees, under any JAX transformation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,11 @@ class Engine:
 
     operators: tuple[Operator, ...]
     launcher: str
+    reversible: bool = True
+
+    def forward_mode(self) -> "Engine":
+        """An engine that keeps the CPU launcher under `jvp` and `jacfwd`, but allows no `grad`."""
+        return replace(self, reversible=False)
 
     def values(self, trees: Trees, X: Columns) -> Values:
         return self._launch(trees, None, X)[0]
@@ -75,7 +80,9 @@ class Engine:
             rows = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), rows)
             return rows, jax.tree.map(lambda _: True, rows)
 
-        launch = jax.custom_jvp(lambda *arguments: grouped(*arguments))
-        launch.defjvp(partial(jax.jvp, partial(masked, self.operators)))
+        launch: Any = partial(branching, self.operators)
+        if self.reversible or self.launcher != "branching":
+            launch = jax.custom_jvp(lambda *arguments: grouped(*arguments))
+            launch.defjvp(partial(jax.jvp, partial(masked, self.operators)))
         rows = launch(*jax.tree.map(lambda array: array[None], (trees, route, X)))
         return jax.tree.map(lambda array: array[0], rows)

@@ -15,7 +15,7 @@ from jaxsr.expressions.polish.model import Model as Fit
 from jaxsr.ffx.bases import is_denominator
 from jaxsr.ffx.extraction import Judged
 from jaxsr.ffx.models import Model
-from jaxsr.trees.operators import OPERATORS
+from jaxsr.trees.operators import resolve_operators
 
 # A short model that leaves less than this share of the variance may be exact, but for rounding.
 _NEARLY_EXACT = 1e-7
@@ -64,7 +64,7 @@ def write_front(
     model = min(judged, key=lambda item: item.score).model
     if polish and is_refitted and 0 < len(model.bases) <= _MOST_POLISHED_BASES:
         if model.error(library.rows) < _NEARLY_EXACT * judged[0].model.error(library.rows):
-            operators = tuple(o for o in OPERATORS.values() if o.name in library.writer.allowed)
+            operators = resolve_operators(library.writer.allowed)
             polisher = _TermPolisher(X, y, weights, names, operators, limit)
             polisher.add(_candidate(model, library))
             if is_exact := polisher.exact:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from jaxsr.estimators.ffx_options import checked_operators, checked_options
 from jaxsr.estimators.ffx_search import run_ffx
@@ -38,6 +38,8 @@ class FFXRegressor(FormulaModel):
         The models tried, the time taken, and why the fit stopped.
     """
 
+    _option_classes: ClassVar = {"options": FFXOptions}
+
     def __init__(
         self,
         *,
@@ -51,6 +53,14 @@ class FFXRegressor(FormulaModel):
         self.time_limit = time_limit
         self.options = options
 
+    def check_options(self) -> None:
+        """Raise `ValueError` for a bad parameter, without compiling anything."""
+        checked_operators(self.operators), checked_options(self.options)
+        if self.max_size is not None:
+            require_integer("max_size", self.max_size, 1)
+        if self.time_limit is not None:
+            require_seconds("time_limit", self.time_limit)
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
     ) -> Self:
@@ -58,16 +68,12 @@ class FFXRegressor(FormulaModel):
 
         `callback(front, report)` is called up to twice a second while it runs.
         """
-        operators, options = checked_operators(self.operators), checked_options(self.options)
-        if self.max_size is not None:
-            require_integer("max_size", self.max_size, 1)
-        if self.time_limit is not None:
-            require_seconds("time_limit", self.time_limit)
+        self.check_options()
         began = time.perf_counter()
         self.front_, self.report_ = run_ffx(
             *training_data(self, X, y, sample_weight),
-            options=options,
-            operators=operators,
+            options=checked_options(self.options),
+            operators=checked_operators(self.operators),
             max_size=self.max_size,
             time_limit=self.time_limit,
             began=began,

@@ -33,3 +33,9 @@ class FormulaModel(RegressorMixin, BaseEstimator):
 
     def latex(self) -> str:
         return self.best_.latex()
+
+    def _fitted_fields(self) -> dict[str, Any]:
+        return {}
+
+    def _restore(self, document: dict[str, Any]) -> None:
+        pass

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxsr.trees.operators import VOCABULARY
+from jaxsr.trees.operators import Operator, operator_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +22,15 @@ class Number:
 
 @dataclass(frozen=True, slots=True)
 class Apply:
-    """A registry operator, or "neg" (a leading minus), applied to its arguments."""
+    """An operator, or "neg" (a leading minus), applied to its arguments."""
 
     name: str
     arguments: tuple["Node", ...]
+
+    @property
+    def operator(self) -> Operator:
+        """Of any node but "neg"."""
+        return operator_named(self.name)
 
 
 Node = Variable | Number | Apply
@@ -54,6 +59,11 @@ def used_columns(node: Node) -> list[int]:
     return sorted({n.column for n in walk(node) if isinstance(n, Variable)})
 
 
+def custom_operators(node: Node) -> tuple[Operator, ...]:
+    names = (n.name for n in walk(node) if isinstance(n, Apply) and n.name != "neg")
+    return tuple(dict.fromkeys(o for o in map(operator_named, names) if o.is_custom))
+
+
 def evaluate(node: Node, columns: Sequence[Any], xp: Any) -> Any:
     """The value on `columns`, computed with the array namespace `xp`; a scalar if none is used."""
     if isinstance(node, Variable):
@@ -72,4 +82,4 @@ def apply(node: Apply, arguments: Sequence[Any], xp: Any) -> Any:
     if node.name == "pow" and isinstance(last, Number) and last.exact and last.value == 2:
         # `square` is also printed as `x**2`, and one text must have one value, to the last bit.
         return arguments[0] * arguments[0]
-    return VOCABULARY[node.name].apply(xp, *arguments)
+    return node.operator.apply(xp, *arguments)

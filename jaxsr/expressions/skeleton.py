@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable, walk
-from jaxsr.trees.operators import VOCABULARY
+from jaxsr.trees.operators import operator_named
 
 
 class Slot(NamedTuple):
@@ -61,9 +61,10 @@ def join(skeleton: Iterable[Node | Slot | str], constants: Iterable[Any]) -> Nod
 
 
 def _arity(name: str) -> int:
-    if name != "neg" and name not in VOCABULARY:
-        raise ValueError(f"Unknown operator {name!r}.")
-    return 1 if name == "neg" else VOCABULARY[name].arity
+    try:
+        return 1 if name == "neg" else operator_named(name).arity
+    except KeyError:
+        raise ValueError(f"Unknown operator {name!r}.") from None
 
 
 def _is_exact(node: Node) -> bool:

@@ -11,6 +11,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from jaxsr.engine.engine import Engine
+from jaxsr.engine.routes import Route
+from jaxsr.fitting.task import NormalEquations
+from jaxsr.trees.tensors import Trees
+
 dot = partial(jnp.einsum, precision="highest")
 
 EXACT = 1e-11  # A relative loss that float32 cannot tell from none.
@@ -22,14 +27,6 @@ class Head(NamedTuple):
     basis: Float[Array, "terms rows"]  # Orthonormal weighted terms, or rows of zeros.
     target: Float[Array, " rows"]  # Weighted, less what the terms explain.
     floor: Float[Array, ""]  # The loss that rounding alone can cause.
-
-
-class NormalEquations(NamedTuple):
-    """The Gauss-Newton system for trees' constants, with the linear part projected out."""
-
-    matrix: Float[Array, "trees constants constants"]
-    gradient: Float[Array, "trees constants"]
-    noise: Float[Array, "trees constants"]  # How much of the matrix's diagonal may be rounding.
 
 
 def make_head(is_power: Array, terms: Float[Array, "terms rows"], y: Array, weight: Array) -> Head:
@@ -107,6 +104,7 @@ def errors_of(head: Head, values: Float[Array, "trees rows"], y: Array) -> Array
 def linearise(
     head: Head, values: Float[Array, "trees rows"], slopes: Float[Array, "trees constants rows"]
 ) -> tuple[Float[Array, " trees"], NormalEquations]:
+    """The Gauss-Newton system for the trees' constants, with the linear part projected out."""
     solution = _solve(head, values)
     link = jnp.where(head.is_power, jnp.where(values == 0, 0.0, 1.0 / values), 1.0)
     jacobian = slopes * (solution.coefficient[:, None] * head.weight * link)[:, None]
@@ -121,3 +119,22 @@ def linearise(
         gram[:, -1],
         1e-10 * jnp.sum(in_basis**2, -1) + 1e-6 * in_tree**2 + 1e-20,
     )
+
+
+class Regression(NamedTuple):
+    """The task of fitting y through a head."""
+
+    head: Head
+    X: Float[Array, "columns rows"]
+
+    @property
+    def floor(self) -> Array:
+        return self.head.floor
+
+    def loss(self, engine: Engine, trees: Trees) -> Array:
+        return loss_of(self.head, engine.values(trees, self.X))
+
+    def linearise(
+        self, engine: Engine, trees: Trees, route: Route
+    ) -> tuple[Array, NormalEquations]:
+        return linearise(self.head, *engine.slopes(trees, route, self.X))

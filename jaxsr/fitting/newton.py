@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxsr.engine.engine import Engine
 from jaxsr.engine.routes import Route
-from jaxsr.fitting.heads import Head, NormalEquations, linearise
+from jaxsr.fitting.task import NormalEquations, Task
 from jaxsr.trees.indexing import pick, place
 from jaxsr.trees.tensors import Trees, choose
 
@@ -35,10 +35,10 @@ def with_constants(trees: Trees, route: Route, constants: Array) -> Trees:
     return trees._replace(value=place(trees.value, route.leaves, constants))
 
 
-def advance_fit(engine: Engine, head: Head, X: Array, trees: Trees, route: Route, fit: Fit) -> Fit:
+def advance_fit(engine: Engine, task: Task, trees: Trees, route: Route, fit: Fit) -> Fit:
     """Try each tree's step, keep it if the loss falls, and plan the next."""
     trial = fit.constants + fit.step
-    loss, equations = linearise(head, *engine.slopes(with_constants(trees, route, trial), route, X))
+    loss, equations = task.linearise(engine, with_constants(trees, route, trial), route)
     better = loss < fit.loss
     constants, loss, equations = choose(
         better,

@@ -6,8 +6,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsr.engine.engine import Engine
-from jaxsr.fitting.heads import Head
 from jaxsr.fitting.newton import Fit, advance_fit, start_fit, with_constants
+from jaxsr.fitting.task import Task
 from jaxsr.trees.tensors import Trees
 
 # Promise is in nats. A tree not yet stepped is judged by its raw loss, hopefully and less
@@ -17,8 +17,7 @@ _HOPE, _TRUST_IN_RAW_LOSS, _COST_OF_A_STEP, _SETTLED = 0.5, 0.6, 0.05, 0.97
 
 def race(
     engine: Engine,
-    head: Head,
-    X: Array,
+    task: Task,
     trees: Trees,
     loss: Float[Array, " trees"],
     bar: Float[Array, " trees"],
@@ -40,9 +39,9 @@ def race(
         fit, urgency, steps = carry
         chosen = urgency.reshape(-1, lanes).argmax(0) * lanes + jnp.arange(lanes)
         runners = jax.tree.map(lambda field: field[chosen], (trees, route, fit))
-        moved = advance_fit(engine, head, X, *runners)
+        moved = advance_fit(engine, task, *runners)
         promise = jnp.log(bar[chosen] / moved.forecast) - _COST_OF_A_STEP * steps[chosen]
-        unsettled = (moved.forecast < _SETTLED * moved.loss) & (moved.loss > head.floor)
+        unsettled = (moved.forecast < _SETTLED * moved.loss) & (moved.loss > task.floor)
         return (
             jax.tree.map(lambda field, new: field.at[chosen].set(new), fit, moved),
             urgency.at[chosen].set(jnp.where(unsettled, promise, -jnp.inf)),

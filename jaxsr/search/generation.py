@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
-from jaxsr.fitting.heads import Head, loss_of
 from jaxsr.fitting.race import race
+from jaxsr.fitting.task import Task
 from jaxsr.search.archive import NICHES_PER_SIZE, Archive, admit, niche_of, select
 from jaxsr.search.settings import Settings
 from jaxsr.trees.tensors import Trees
@@ -20,8 +20,7 @@ _TOURNAMENT = 5
 class Conditions(NamedTuple):
     """What stays the same from one generation to the next."""
 
-    X: Float[Array, "columns rows"]
-    head: Head
+    task: Task
     palette: Palette
     limits: Limits
     rounds: Int[Array, ""]  # Of fitting.
@@ -30,7 +29,7 @@ class Conditions(NamedTuple):
 
 def generation(settings: Settings, conditions: Conditions, archive: Archive, key: Array) -> Archive:
     engine, children = settings.engine, settings.children
-    X, head, palette, limits, rounds, visitors = conditions
+    task, palette, limits, rounds, visitors = conditions
     uniform = jax.random.uniform(key, (DRAWS + 2 * (1 + _TOURNAMENT), children), jnp.float32)
     parent, mate = select(archive, uniform[DRAWS:].reshape(-1, 2 * children)).reshape(2, children)
     mates = archive.trees.take(mate)
@@ -38,15 +37,14 @@ def generation(settings: Settings, conditions: Conditions, archive: Archive, key
     trees, valid = vary(
         engine.operators, limits, palette, uniform[:DRAWS], archive.trees.take(parent), mates
     )
-    loss = jnp.where(valid, loss_of(head, engine.values(trees, X)), jnp.inf)
+    loss = jnp.where(valid, task.loss(engine, trees), jnp.inf)
 
     parent_loss = archive.loss[parent]
     record = lax.cummin(archive.loss.reshape(-1, NICHES_PER_SIZE).min(1))[trees.length - 1]
     bar = jnp.minimum(parent_loss, 1.0) ** 0.8 * jnp.minimum(record, 1.0) ** 0.2
     trees, loss = race(
         engine,
-        head,
-        X,
+        task,
         trees,
         loss,
         bar,

@@ -7,14 +7,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxsr.fitting.heads import errors_of
 from jaxsr.search.archive import NICHES_PER_SIZE, Archive, complexity, empty_archive
 from jaxsr.search.generation import Conditions, generation
-from jaxsr.search.hall import Hall, empty_hall, score_errors, shelf_of
+from jaxsr.search.hall import Hall, empty_hall, shelf_of
 from jaxsr.search.pool import Pool, take_sample
 from jaxsr.search.recipes import Run, draw_run
 from jaxsr.search.settings import Settings
-from jaxsr.search.terms import HEADS, head_on
+from jaxsr.search.terms import HEADS
 from jaxsr.trees.tensors import choose
 from jaxsr.trees.variation import Limits
 
@@ -62,8 +61,7 @@ def advance(
     run = island.run
     sample = take_sample(pool, run.first_row, settings.rows)
     conditions = Conditions(
-        sample.X,
-        head_on(sample, run.head, run.terms, run.relative),
+        settings.objective.task(sample, run),
         run.palette,
         Limits(run.max_size, settings.constants),
         jnp.where(run.rich, _RICH_ROUNDS, _PLAIN_ROUNDS),
@@ -92,9 +90,8 @@ def advance(
 def _entries(settings: Settings, pool: Pool, run: Run, best: Archive) -> Hall:
     """Every island is judged on the same rows, with its head solved again on them."""
     check = take_sample(pool, 0, settings.check_rows)
-    head = head_on(check, run.head, run.terms, run.relative)
-    errors = errors_of(head, settings.engine.values(best.trees, check.X), check.y)
-    score = jnp.where(best.loss <= 1.5, score_errors(errors, check), jnp.inf)
+    score = settings.objective.score(settings.engine, check, run, best.trees)
+    score = jnp.where(best.loss <= 1.5, score, jnp.inf)
     return jax.tree.map(
         lambda field, entry: field.at[shelf_of(run)].set(entry),
         empty_hall(settings.nodes),

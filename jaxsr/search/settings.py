@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jaxsr.engine.engine import Engine
+from jaxsr.search.objective import LeastSquares, Objective
 from jaxsr.trees.tensors import padded_nodes
 
 
@@ -11,6 +12,7 @@ class Settings:
     engine: Engine
     max_size: int
     islands: int
+    objective: Objective = LeastSquares()  # noqa: RUF009 - it is frozen
     children: int = 256  # Bred on each island in a generation.
     lanes: int = 32  # Of those, how many take a Gauss-Newton step at once.
     generations: int = 8  # In a step.

@@ -1,10 +1,13 @@
 """The operator registry: one entry serves the engine, the float64 polish, printing and tests."""
 
-import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
+from jaxsr.hints import refuse_unknown
+
+MOST_CUSTOM = 32  # A route has seven bits to tell all operators' slopes apart.
 Family = Literal["algebraic", "root", "exponential", "periodic"]
 
 
@@ -21,10 +24,39 @@ class Operator:
     apply: Callable[..., Any]
     slopes: tuple[Callable[..., Any], ...]
     family: Family = "algebraic"
+    sympy: Callable[..., Any] | None = None  # A custom operator's form in SymPy, if it has one.
 
     @property
     def arity(self) -> int:
         return len(self.slopes)
+
+    @property
+    def is_custom(self) -> bool:
+        return isinstance(self.name, CustomName)
+
+
+class CustomName(str):
+    """The name of a user's operator. It brings the operator along, so no registry is changed."""
+
+    operator: Operator
+
+    def __new__(cls, name: str, operator: Operator) -> "CustomName":
+        self = super().__new__(cls, name)
+        self.operator = operator
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, CustomName):
+            return self.operator == other.operator
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.operator, "name")
 
 
 def _power_by_exponent(xp: Any, value: Any, base: Any, exponent: Any) -> Any:
@@ -115,20 +147,27 @@ VOCABULARY: dict[str, Operator] = OPERATORS | {PROTECTED_DIVISION.name: PROTECTE
 _SYMBOLS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "^": "pow"}
 
 
-def resolve_operators(names: Iterable[str] | None) -> tuple[Operator, ...]:
+def operator_named(name: str) -> Operator:
+    """The operator behind a name in a formula."""
+    return name.operator if isinstance(name, CustomName) else VOCABULARY[name]
+
+
+def resolve_operators(given: Iterable[str | Operator] | None) -> tuple[Operator, ...]:
     """Look names up, in the registry's order, so that equal sets share compiled code."""
-    if isinstance(names, str) or not isinstance(names, Iterable | None):
-        raise ValueError(f"operators must be a list of names such as ['add', 'mul'], not {names!r}")
-    chosen = list(DEFAULT_OPERATORS if names is None else names)
-    for name in chosen:
-        if not isinstance(name, str) or name not in OPERATORS:
-            text = str(name)
-            near = _SYMBOLS.get(text) or next(iter(difflib.get_close_matches(text, OPERATORS)), "")
-            hint = f" Did you mean {near!r}?" if near else ""
-            raise ValueError(
-                f"Unknown operator {name!r}.{hint} The operators are: {', '.join(OPERATORS)}."
-            )
-    operators = tuple(operator for operator in _REGISTRY if operator.name in chosen)
+    if isinstance(given, str) or not isinstance(given, Iterable | None):
+        raise ValueError(f"operators must be a list of names such as ['add', 'mul'], not {given!r}")
+    items = DEFAULT_OPERATORS if given is None else given
+    names = [item.name if isinstance(item, Operator) else item for item in items]
+    if functions := [name for name in names if callable(name)]:
+        raise ValueError(f"Wrap {functions[0]!r} as jaxsr.Operator(name, function).")
+    built_in = [name for name in names if not isinstance(name, CustomName)]
+    refuse_unknown(built_in, OPERATORS, "operator", _SYMBOLS)
+    custom = sorted({name for name in names if isinstance(name, CustomName)})
+    if repeated := [first for first, second in pairwise(custom) if str(first) == str(second)]:
+        raise ValueError(f"Two different operators are named {repeated[0]!r}.")
+    if len(custom) > MOST_CUSTOM:
+        raise ValueError(f"There are {len(custom)} custom operators; the limit is {MOST_CUSTOM}.")
+    operators = (*(o for o in _REGISTRY if o.name in built_in), *map(operator_named, custom))
     if not any(operator.arity == 2 for operator in operators):
         raise ValueError("operators needs at least one with two arguments, such as 'add' or 'mul'.")
     return operators

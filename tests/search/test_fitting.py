@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import least_squares
 
 from jaxsr.engine.engine import Engine
-from jaxsr.fitting.heads import errors_of, loss_of, make_head
+from jaxsr.fitting.heads import Regression, errors_of, loss_of, make_head
 from jaxsr.fitting.newton import advance_fit, start_fit
 from jaxsr.fitting.race import race
 from jaxsr.trees.operators import resolve_operators
@@ -54,6 +54,7 @@ def test_constants_reach_scipys_optimum(is_power):
     formula = [-0.3, 0, "mul", "exp", 1.2, 1, "mul", "cos", "square", "add"]
     trees = from_postfix([[0], formula, [0, 1, "mul"], formula], ENGINE.operators, 16)
     head = make_head(np.bool_(is_power), X[:0], y, WEIGHT)
+    task = Regression(head, X)
 
     @jax.jit
     def run(trees):
@@ -63,10 +64,10 @@ def test_constants_reach_scipys_optimum(is_power):
         fit = jax.lax.fori_loop(
             0,
             12,
-            lambda _, fit: advance_fit(ENGINE, head, X, trees, route, fit),
+            lambda _, fit: advance_fit(ENGINE, task, trees, route, fit),
             start_fit(trees, route),
         )
-        return fit, race(ENGINE, head, X, trees, before, bar, constants=4, lanes=1, rounds=12)
+        return fit, race(ENGINE, task, trees, before, bar, constants=4, lanes=1, rounds=12)
 
     fit, (fitted, after) = run(trees)
     np.testing.assert_allclose(fit.constants[1, :2], best.x, rtol=2e-3)

@@ -23,7 +23,7 @@ from jaxsr.expressions.polish.constants import (
     ratio,
     times,
 )
-from jaxsr.trees.operators import OPERATORS
+from jaxsr.trees.operators import operator_named
 
 VARIABLE, GROUP = "", "group"
 ODD_FUNCTIONS = ("sin", "tan", "tanh", "asin", "atan")
@@ -216,7 +216,7 @@ def apply(name: str, *arguments: Sum) -> Sum:
         return first
     numbers = [number for form in arguments if (number := as_constant(form)) is not None]
     if len(numbers) == len(arguments):
-        value = float(OPERATORS[name].apply(np, *(np.float64(number.value) for number in numbers)))
+        value = float(operator_named(name).apply(np, *(np.float64(n.value) for n in numbers)))
         is_exact = value in (0, 1) and not any(number.free for number in numbers)
         return constant(Constant(value, not is_exact))
     if name == "pow":

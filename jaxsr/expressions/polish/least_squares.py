@@ -9,7 +9,6 @@ import numpy as np
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Apply, Node, Number
 from jaxsr.expressions.polish.sample import Target
-from jaxsr.trees.operators import OPERATORS
 
 
 class Tape:
@@ -61,7 +60,7 @@ class Tape:
                 if node.name == "neg":
                     adjoints[child] = -adjoint
                 elif self._varies[child]:
-                    slope = OPERATORS[node.name].slopes[k](np, values[slot], *arguments)
+                    slope = node.operator.slopes[k](np, values[slot], *arguments)
                     adjoints[child] = adjoint * slope
         jacobian = np.zeros((len(self._index), len(seed)))
         for slot, k, sign in self._leaves:

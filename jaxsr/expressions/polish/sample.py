@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsr.expressions.polish.algebra import GROUP, Atom, Sum
 from jaxsr.expressions.polish.rounding import FLOAT64_ERROR, Rounding
-from jaxsr.trees.operators import OPERATORS
+from jaxsr.trees.operators import operator_named
 
 # What relative noise must gain, in nats, to be preferred to absolute noise.
 _RELATIVE_NOISE_COST = 3.0
@@ -107,7 +107,7 @@ class Sample:
         if values is None:
             arguments = [self.values(argument) for argument in atom.arguments]
             is_group = atom.name == GROUP
-            values = arguments[0] if is_group else OPERATORS[atom.name].apply(np, *arguments)
+            values = arguments[0] if is_group else operator_named(atom.name).apply(np, *arguments)
             if len(self._known) >= 256:
                 self._known.clear()
             self._known[atom] = values

@@ -1,0 +1,5 @@
+"""`jaxsr implicit`."""
+
+import typer
+
+app = typer.Typer()

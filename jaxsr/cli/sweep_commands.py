@@ -1,0 +1,5 @@
+"""`jaxsr sweep` and `jaxsr report`."""
+
+import typer
+
+app = typer.Typer()
