@@ -1,0 +1,82 @@
+"""The options of the thesis method."""
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from jaxsr.estimators.options import require_integer
+
+CHOICES = {
+    "fitness": ("inner-product", "schmidt-lipson", "sad", "ssd", "sisd", "siad"),
+    "mutation": ("constant", "first", "inverse"),
+    "crossover": ("none", "arithmetic", "geometric", "mixed"),
+    "optimizer": ("newton", "gradient-descent", "pattern-search"),
+}
+_FLAGS = ("double_check", "force_mutation", "reject_duplicates")
+_COUNTS = {
+    "sample_size": (0, 1024),
+    "neighbors": (2, 1000),
+    "population": (1, 10_000),
+    "iterations": (1, math.inf),
+    "batch": (1, 1024),
+    "optimizer_steps": (0, 1000),
+}
+
+
+@dataclass(frozen=True)
+class ThesisOptions:
+    """The settings of Ruijter (2017). docs/thesis.md says which defaults the thesis leaves open.
+
+    fitness: How a candidate's gradients are compared with the data's normals.
+    sample_size: The points at which they are. 0 means three times the square of the columns.
+    neighbors: The points of the local regression that gives each normal.
+    population: The most individuals kept.
+    iterations: The children bred, unless `max_evaluations` or `time_limit` is given.
+    batch: The children bred before the worst individuals are removed. The thesis has 1.
+    mutation: Which nodes mutate, each with `mutation_rate`. "constant": every one that is drawn;
+        "first": the first that is drawn, in post-order; "inverse": the first in pre-order.
+    double_check: Whether a subtree is deleted only if its own root is drawn too.
+    force_mutation: Whether to draw again when no node was drawn.
+    crossover: With `crossover_rate`, two parents are added ("arithmetic"), multiplied
+        ("geometric") or either ("mixed") before the mutation.
+    reject_duplicates: Whether to refuse a structure that has been tried already.
+    optimizer: How constants are fitted. It stops after a step that gains less than `tolerance`,
+        or after `optimizer_steps`.
+    """
+
+    fitness: str = "inner-product"
+    sample_size: int = 0
+    neighbors: int = 10
+    population: int = 100
+    iterations: int = 5000
+    batch: int = 8
+    mutation: str = "constant"
+    mutation_rate: float = 0.2
+    double_check: bool = False
+    force_mutation: bool = True
+    crossover: str = "none"
+    crossover_rate: float = 0.05
+    reject_duplicates: bool = True
+    optimizer: str = "newton"
+    tolerance: float = 0.1
+    optimizer_steps: int = 20
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if not isinstance(value := getattr(self, name), str) or value not in choices:
+                raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
+        for name in _FLAGS:
+            if not isinstance(value := getattr(self, name), bool):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        for name, (low, high) in _COUNTS.items():
+            object.__setattr__(self, name, require_integer(name, getattr(self, name), low, high))
+        for name, low, high in (
+            ("mutation_rate", 0.01, 1),
+            ("crossover_rate", 0, 1),
+            ("tolerance", 0, 1000),
+        ):
+            value = getattr(self, name)
+            is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+            if not (is_number and low <= value <= high):
+                raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}.")
+            object.__setattr__(self, name, float(value))
