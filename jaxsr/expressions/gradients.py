@@ -5,7 +5,6 @@ from jaxtyping import Float
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node, Number, Variable
-from jaxsr.trees.operators import VOCABULARY
 
 
 def values_and_gradients(
@@ -30,8 +29,7 @@ def _forward(node: Node, points: np.ndarray) -> tuple[np.ndarray, dict[int, np.n
     slopes: dict[int, np.ndarray | float] = {}
     for k, by_column in enumerate(inner):
         if by_column:
-            is_negation = node.name == "neg"
-            outer = -1.0 if is_negation else VOCABULARY[node.name].slopes[k](np, value, *arguments)
+            outer = -1.0 if node.name == "neg" else node.operator.slopes[k](np, value, *arguments)
             for column, slope in by_column.items():
                 slopes[column] = slopes.get(column, 0.0) + outer * slope
     return value, slopes

@@ -30,7 +30,7 @@ def test_points_lie_on_the_true_equations(problem):
     added = (noisy.points - noisy.clean).std(axis=0)
     np.testing.assert_allclose(added, 0.01 * cloud.points.std(axis=0), rtol=0.2)
     judgement = judge_equations(problem, cloud, problem.truth)
-    assert judgement.accurate and judgement.exact
+    assert judgement.accurate and judgement.exact and judgement.validated
     assert judgement.distance <= (problem.drift or 1e-10)
 
 

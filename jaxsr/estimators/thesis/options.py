@@ -5,6 +5,7 @@ import numbers
 from dataclasses import dataclass
 
 from jaxsr.estimators.options import require_integer
+from jaxsr.hints import refuse_unknown
 
 CHOICES = {
     "fitness": ("inner-product", "schmidt-lipson", "sad", "ssd", "sisd", "siad"),
@@ -63,8 +64,7 @@ class ThesisOptions:
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if not isinstance(value := getattr(self, name), str) or value not in choices:
-                raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
+            refuse_unknown([getattr(self, name)], choices, name)
         for name in _FLAGS:
             if not isinstance(value := getattr(self, name), bool):
                 raise ValueError(f"{name} must be True or False, not {value!r}.")

@@ -22,7 +22,7 @@ _CLEAN_TOLERANCE, _REFITTED_TOLERANCE = 1e-6, 1e-8
 _LONGEST_STEP, _STEPS = 0.02, 20
 _JITTER = 0.1
 _LEAST_ANGLE = 0.01
-_SHARE_OF_RANGE = 0.01
+_SHARE_OF_RANGE = 0.02  # At 0.01, the true law of unstable-bounce would fail.
 
 
 class ImplicitJudgement(NamedTuple):
@@ -48,7 +48,7 @@ def judge_equations(
     If `lenient`, one equation is enough where several hold, as for a method that returns only one.
 
     *Validated* is our reading of the thesis's "significantly smaller than the range of the data":
-    below 1% of the range of every column that varies.
+    below 2% of the range of every column that varies.
     """
     clean, wanted = cloud.clean, len(problem.formulas)
     units = np.where(np.ptp(clean, axis=0) > 0, clean.std(axis=0), 1.0)
