@@ -93,13 +93,20 @@ def _build(node: Node, names: Sequence[str], rewrite: bool) -> sympy.Expr:
             return _number(Number(value))
     arguments = [_build(argument, names, rewrite) for argument in node.arguments]
     if not rewrite:
-        return _BUILDERS[node.name](*arguments, evaluate=False)
+        return _builder(node)(*arguments, evaluate=False)
     if _has_huge_exponent(node, arguments[-1]) or not all(map(_is_tame, arguments)):
         raise _Runaway
-    result = _BUILDERS[node.name](*arguments, evaluate=True)
+    result = _builder(node)(*arguments, evaluate=True)
     if not _is_tame(result):
         raise _Runaway
     return result
+
+
+def _builder(node: Apply) -> Callable[..., sympy.Expr]:
+    if node.name in _BUILDERS:
+        return _BUILDERS[node.name]
+    form = node.operator.sympy or sympy.Function(str(node.name))
+    return lambda *arguments, evaluate: form(*arguments)
 
 
 def _number(number: Number) -> sympy.Expr:

@@ -71,7 +71,7 @@ def test_sympy_does_not_split_a_shifted_exponential():
 
 @pytest.mark.parametrize(
     "text",
-    ["9**9**9**9", "(9*x)**9**9", "exp(999999999*log(9*x))", "(((9*x)**999)**999)**999"],
+    ["9**-9**9", "(9*x)**9**9", "exp(999999999*log(9*x))", "(((9*x)**999)**999)**999"],
 )
 def test_sympy_does_not_expand_huge_powers(text):
     assert len(str(parse(f"{text} + x").sympy())) < 100

@@ -6,7 +6,7 @@ import pytest
 
 from jaxsr import Expression, parse
 from jaxsr.expressions.nodes import Number, Variable, call
-from jaxsr.expressions.parsing import MAX_DEPTH
+from jaxsr.expressions.parsing import MAX_DEPTH, Call, parse_template
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,10 @@ def test_awkward_names_get_backticks(name):
         ("sped", "Did you mean 'speed'"),
         ("`x", "never closed"),
         ("1e999", "too large"),
+        ("9**9**9**9", r"character 5.*limit is float64's, about 1\.8e308"),
+        ("x*exp(exp(9.5))", "result of this exp is too large"),
+        ("x(1 + x)", r"To multiply, write x\*"),
+        ("erfc(x)", r"operators=\[jaxsr.Operator\('erfc'"),
         ("__import__('os')", "unknown function"),
         ("x.real", "character 2"),
         pytest.param("(" * 4000 + "x" + ")" * 4000, "limit is 200", id="parentheses"),
@@ -86,6 +90,15 @@ def test_awkward_names_get_backticks(name):
 def test_errors_name_the_cause(text, message):
     with pytest.raises(ValueError, match=message):
         parse(text, ["x", "speed"])
+
+
+def test_a_template_has_extra_columns_for_its_unknowns():
+    x, a, c, inner, outer = map(Variable, range(5))
+    root, constants, calls = parse_template("a*f(g(x), c) + g(x)", ["x"], functions=True)
+    assert root == call("add", call("mul", a, outer), inner)
+    assert (constants, calls) == (("a", "c"), (Call("g", (x,)), Call("f", (inner, c))))
+    with pytest.raises(ValueError, match="unknown function 'f'"):
+        parse_template("a*f(x)", ["x"])
 
 
 def test_a_huge_column_number_is_refused():
