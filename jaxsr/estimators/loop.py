@@ -10,10 +10,11 @@ from jaxsr.estimators.ffx_search import compile_ffx
 from jaxsr.estimators.interrupts import deferred_interrupt, unless_interrupted
 from jaxsr.estimators.job import Job, Report
 from jaxsr.estimators.options import make_settings
+from jaxsr.estimators.program import compile_search
 from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.stopping import Progress
 from jaxsr.estimators.terminals import Terminals
-from jaxsr.estimators.workers import Workers, compile_search
+from jaxsr.estimators.workers import Workers
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.polish import Polisher
 from jaxsr.search.pool import make_pool

@@ -2,40 +2,19 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
-from typing import NamedTuple
 
 import jax
 import numpy as np
 from joblib import cpu_count
 
+from jaxsr.estimators.program import Program
 from jaxsr.search import steps
 from jaxsr.search.hall import Hall, merge
-from jaxsr.search.pool import Pool, make_pool, padded_columns
+from jaxsr.search.pool import Pool
 from jaxsr.search.settings import Settings
 
 # The host polishes on one thread, and cannot keep up with more.
 _MOST_THREADS = 16
-
-
-class Program(NamedTuple):
-    init: jax.stages.Compiled
-    step: jax.stages.Compiled
-
-
-def compile_search(settings: Settings, columns: int, device: jax.Device) -> Program:
-    return _compiled(settings, padded_columns(columns), device)
-
-
-@lru_cache(maxsize=16)
-def _compiled(settings: Settings, columns: int, device: jax.Device) -> Program:
-    def init(seed: jax.Array, pool: Pool, first_island: jax.Array) -> steps.State:
-        return steps.init(settings, jax.random.key(seed), pool, first_island)
-
-    with jax.default_device(device), jax.enable_x64(False):
-        pool = make_pool(np.ones((2, columns)), np.ones(2))[0]
-        first = jax.jit(init).lower(np.uint32(0), pool, np.int32(0))
-        return Program(first.compile(), steps.step.lower(settings, first.out_info).compile())
 
 
 class Workers:

@@ -11,6 +11,7 @@ from jaxsr.fitting.race import race
 from jaxsr.fitting.task import Task
 from jaxsr.search.archive import NICHES_PER_SIZE, Archive, admit, niche_of, select
 from jaxsr.search.settings import Settings
+from jaxsr.trees.rules import obeys
 from jaxsr.trees.tensors import Trees
 from jaxsr.trees.variation import DRAWS, Limits, Palette, vary
 
@@ -37,6 +38,8 @@ def generation(settings: Settings, conditions: Conditions, archive: Archive, key
     trees, valid = vary(
         engine.operators, limits, palette, uniform[:DRAWS], archive.trees.take(parent), mates
     )
+    if settings.rules:
+        valid &= obeys(settings.rules, engine.operators, settings.max_size, trees)
     loss = jnp.where(valid, task.loss(engine, trees), jnp.inf)
 
     parent_loss = archive.loss[parent]

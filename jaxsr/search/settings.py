@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jaxsr.engine.engine import Engine
 from jaxsr.search.objective import LeastSquares, Objective
+from jaxsr.trees.rules import Rules
 from jaxsr.trees.tensors import padded_nodes
 
 
@@ -13,6 +14,7 @@ class Settings:
     max_size: int
     islands: int
     objective: Objective = LeastSquares()  # noqa: RUF009 - it is frozen
+    rules: Rules | None = None
     children: int = 256  # Bred on each island in a generation.
     lanes: int = 32  # Of those, how many take a Gauss-Newton step at once.
     generations: int = 8  # In a step.
