@@ -1,5 +1,6 @@
 """`Expression`: a formula that can be called, trained, printed and exported."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,14 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsr.expressions import nodes
-from jaxsr.expressions.latex import to_latex
+from jaxsr.expressions.latex import suits_notebooks, to_latex
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.precision import Ranges, float32_hazard
 from jaxsr.expressions.printing import to_text
-from jaxsr.expressions.skeleton import Skeleton, join, split
+from jaxsr.expressions.skeleton import Skeleton, Slot, join, split
 
 if TYPE_CHECKING:
     import sympy
+
+DISPLAY_DIGITS = 6
 
 
 class _Structure(NamedTuple):
@@ -62,6 +65,11 @@ class Expression:
         return self._structure.ranges
 
     @property
+    def float32_hazard(self) -> str | None:
+        """Why float32 would give wrong values, or None."""
+        return self._structure.float32_hazard
+
+    @property
     def used_names(self) -> tuple[str, ...]:
         """The columns that appear in the formula."""
         return tuple(self.names[column] for column in nodes.used_columns(self._shape))
@@ -82,23 +90,28 @@ class Expression:
         NumPy in float64, and a DataFrame's columns are found by name. Where the formula is
         undefined, the value is NaN.
         """
-        if hasattr(X, "columns"):
-            X = self._from_frame(X)
-        elif not isinstance(X, jax.Array):
-            X = _as_float64(X)
-        self._check_shape(X.shape)
+        X = self.inputs(X)
         if isinstance(X, jax.Array) or any(isinstance(c, jax.core.Tracer) for c in self._constants):
             return self._evaluate_in_jax(X)
         with np.errstate(all="ignore"):
             values = nodes.evaluate(self.root, list(np.moveaxis(X, -1, 0)), np)
         return np.array(np.broadcast_to(values, X.shape[:-1]))
 
+    def inputs(self, X: Any) -> Any:
+        """`X` as an array with its columns in the order of `names`."""
+        if hasattr(X, "columns"):
+            X = self._from_frame(X)
+        elif not isinstance(X, jax.Array):
+            X = _as_float64(X)
+        self._check_shape(X.shape)
+        return X
+
     def _evaluate_in_jax(self, X: Any) -> jax.Array:
         if jnp.iscomplexobj(X):
             raise ValueError("X is complex, but a formula takes real numbers.")
         is_narrow = jnp.issubdtype(X.dtype, jnp.floating) and X.dtype.itemsize < 8
         dtype = jnp.float32 if is_narrow else jax.dtypes.canonicalize_dtype(jnp.float64)
-        if dtype == jnp.float32 and (hazard := self._structure.float32_hazard):
+        if dtype == jnp.float32 and (hazard := self.float32_hazard):
             raise ValueError(
                 f"This formula is not safe in float32: {hazard}. Pass a NumPy array outside `jit`, "
                 "or make X a float64 array and call the formula inside "
@@ -112,7 +125,7 @@ class Expression:
     def _from_frame(self, frame: Any) -> np.ndarray:
         labels = list(frame.columns)
         is_unnamed = not any(isinstance(label, str) for label in labels)
-        if is_unnamed or (self._is_numbered and not set(labels) & set(self.names)):
+        if is_unnamed or (self.is_numbered and not set(labels) & set(self.names)):
             return _as_float64(frame)
         counts = Counter(labels)
         if missing := [name for name in self.used_names if not counts[name]]:
@@ -125,7 +138,8 @@ class Expression:
         return X
 
     @property
-    def _is_numbered(self) -> bool:
+    def is_numbered(self) -> bool:
+        """Whether the columns are x0, x1, ..., as those of a plain array are."""
         return all(name == f"x{column}" for column, name in enumerate(self.names))
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
@@ -133,18 +147,42 @@ class Expression:
         if shape and shape[-1] == width:
             return
         # A typed formula such as "x0*x2" does not say how many columns come after its last.
-        if len(shape) > 1 and shape[-1] > width and self.ranges is None and self._is_numbered:
+        if len(shape) > 1 and shape[-1] > width and self.ranges is None and self.is_numbered:
             return
         hint = " For a single column, pass X.reshape(-1, 1)." if len(shape) == width == 1 else ""
         raise ValueError(f"X must have shape (rows, {width}), not {shape}.{hint}")
 
+    def rounded(self, digits: int, noise: float = 0.0) -> "Expression":
+        """A copy for display, with fitted constants of `digits` significant digits.
+
+        A constant keeps more where they matter over the fitted ranges, as with a timestamp, or
+        against `noise`, the size of the formula's errors.
+        """
+        from jaxsr.expressions.digits import roundings
+
+        if not isinstance(digits, int | np.integer) or digits < 1:
+            raise ValueError(f"digits must be a whole number of at least 1, not {digits!r}.")
+        near = roundings(self.root, self.ranges, int(digits), noise)
+        slots = (item for item in self._structure.skeleton if isinstance(item, Slot))
+        constants = [
+            c if c == slot.snapped else math.copysign(near.get(abs(c), c), c)
+            for c, slot in zip(map(float, self._constants), slots, strict=True)
+        ]
+        return self.tree_unflatten(self._structure, constants)
+
     def text(self, digits: int | None = None) -> str:
-        """The formula in Python syntax; for display, `digits` rounds its fitted constants."""
-        return to_text(self.root, self.names, _checked_digits(digits))
+        """The formula in Python syntax; `digits` is as in `rounded`."""
+        return to_text((self if digits is None else self.rounded(digits)).root, self.names)
 
     def latex(self, digits: int | None = None) -> str:
-        """The formula for LaTeX's math mode; `digits` rounds its fitted constants."""
-        return to_latex(self.root, self.names, _checked_digits(digits))
+        """The formula for LaTeX's math mode; `digits` is as in `rounded`."""
+        return to_latex((self if digits is None else self.rounded(digits)).root, self.names)
+
+    def source(self, language: str, name: str = "formula") -> str:
+        """Stand-alone code for a function called `name`, in "numpy", "jax", "torch" or "c"."""
+        from jaxsr.expressions.source import to_source
+
+        return to_source(self, language, name)
 
     def sympy(self) -> "sympy.Expr":
         """The formula over plain SymPy symbols that carry the columns' exact names."""
@@ -159,6 +197,11 @@ class Expression:
         if self._has_numbers:
             return f"Expression({self.text()!r})"
         return f"Expression(size={self.size}, constants={self._constants!r})"
+
+    def _repr_latex_(self) -> str | None:
+        if not self._has_numbers or not all(map(suits_notebooks, self.used_names)):
+            return None
+        return rf"$\displaystyle {self.latex(None if self.ranges is None else DISPLAY_DIGITS)}$"
 
     @property
     def _has_numbers(self) -> bool:
@@ -210,12 +253,6 @@ def _checked_ranges(ranges: Iterable[Iterable[float]], columns: int) -> Ranges:
     if len(bounds) != columns or not all(-np.inf < low <= high < np.inf for low, high in bounds):
         raise ValueError("ranges must hold one finite (lowest, highest) pair for each column.")
     return bounds
-
-
-def _checked_digits(digits: int | None) -> int | None:
-    if digits is not None and digits < 1:
-        raise ValueError(f"digits must be at least 1, not {digits}.")
-    return digits
 
 
 def _as_float64(X: Any) -> np.ndarray:

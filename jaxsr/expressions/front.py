@@ -1,14 +1,19 @@
 """The trade-off between size and error: the best formula found at each size."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, overload
 
-from jaxsr.expressions.expression import Expression
+from jaxsr.expressions.display import axes_or_new, html_table, printable
+from jaxsr.expressions.expression import DISPLAY_DIGITS, Expression
+from jaxsr.expressions.latex import number_to_latex
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+_HEADER = ("", "size", "loss", "formula (constants rounded; * is the chosen one)")
 
 
 class Entry(NamedTuple):
@@ -18,6 +23,11 @@ class Entry(NamedTuple):
     @property
     def size(self) -> int:
         return self.expression.size
+
+    def rounded(self, digits: int = DISPLAY_DIGITS) -> Expression:
+        """The formula for display, with enough digits to have this loss."""
+        noise = math.sqrt(self.loss) if 0 < self.loss < math.inf else 0.0
+        return self.expression.rounded(digits, noise)
 
 
 class Front(Sequence[Entry]):
@@ -58,12 +68,30 @@ class Front(Sequence[Entry]):
     def __hash__(self) -> int:
         return hash((self._entries, self.chosen))
 
+    def _cells(self) -> list[tuple[str, str, str, str]]:
+        return [
+            ("*" * (index == self.chosen), str(e.size), f"{e.loss:.4g}", str(e.rounded()))
+            for index, e in enumerate(self)
+        ]
+
     def __repr__(self) -> str:
-        lines = [f"  {'size':>4}  {'loss':>10}  formula (constants rounded; * is the chosen one)"]
+        return "\n".join(
+            f"{mark:1} {size:>4}  {loss:>10}  {printable(formula)}"
+            for mark, size, loss, formula in [_HEADER, *self._cells()]
+        )
+
+    def _repr_html_(self) -> str:
+        return html_table(_HEADER, self._cells(), bold=self.chosen)
+
+    def latex(self, digits: int | None = 4) -> str:
+        """A `tabular` of sizes, losses and formulas, with the chosen one starred. Needs amsmath."""
+        lines = [r"\begin{tabular}{lrrl}", r"\hline", r" & Size & Loss & Formula \\", r"\hline"]
         for index, entry in enumerate(self):
-            mark = "*" if index == self.chosen else " "
-            lines.append(f"{mark} {entry.size:>4}  {entry.loss:>10.4g}  {entry.expression.text(6)}")
-        return "\n".join(lines)
+            mark = r"$\star$" * (index == self.chosen)
+            loss = number_to_latex(float(f"{entry.loss:.3g}"))
+            formula = (entry.expression if digits is None else entry.rounded(digits)).latex()
+            lines.append(rf"{mark} & {entry.size} & ${loss}$ & ${formula}$ \\")
+        return "\n".join([*lines, r"\hline", r"\end{tabular}"])
 
     def to_records(self) -> list[dict[str, int | float | str | bool]]:
         """For each entry: its size, loss, formula at full precision, and whether it is chosen."""
@@ -85,10 +113,7 @@ class Front(Sequence[Entry]):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw loss against size, with the chosen formula ringed, and return the axes."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots()[1]
+        ax = axes_or_new(ax)
         sizes, losses = [entry.size for entry in self], [entry.loss for entry in self]
         ax.plot(sizes, losses, marker="o", drawstyle="steps-post")
         x, y = sizes[self.chosen], losses[self.chosen]

@@ -14,7 +14,6 @@ _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {chr(code): " " for code in range(32)}
 )
 _COMMANDS = {name: "\\" + name for name in "exp log sin cos tan tanh min max".split()} | {
     "asin": r"\arcsin",
@@ -24,18 +23,28 @@ _COMMANDS = {name: "\\" + name for name in "exp log sin cos tan tanh min max".sp
 _SPECIAL_NUMBERS = {"pi": r"\pi", "inf": r"\infty", "nan": r"\mathrm{NaN}"}
 
 
+def escape(text: str) -> str:
+    """`text` for LaTeX's text mode."""
+    return "".join(c if c.isprintable() else " " for c in text).translate(_ESCAPES)
+
+
+def suits_notebooks(name: str) -> bool:
+    """Whether the name can do without the text commands that MathJax lacks."""
+    return "\\text" not in escape(name) and "$" not in name
+
+
 def _name(name: str) -> str:
     """`x1` and `theta_0` are set as symbols with subscripts, and other names as text."""
     match = re.fullmatch(r"([A-Za-z]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", name)
     if not match or (len(match[1]) > 1 and match[1] not in _GREEK):
-        return rf"\text{{{name.translate(_ESCAPES)}}}"
+        return rf"\text{{{escape(name)}}}"
     symbol = "\\" + match[1] if match[1] in _GREEK else match[1]
     subscript = match[2] or match[3]
     return f"{symbol}_{{{subscript}}}" if subscript else symbol
 
 
-def _number(number: Number, digits: int | None) -> tuple[str, Binding]:
-    text = format_number(number, digits)
+def _number(number: Number) -> tuple[str, Binding]:
+    text = format_number(number)
     if (word := text.lstrip("-")) in _SPECIAL_NUMBERS:
         return text.replace(word, _SPECIAL_NUMBERS[word]), binding(number)
     mantissa, _, exponent = text.partition("e")
@@ -44,14 +53,18 @@ def _number(number: Number, digits: int | None) -> tuple[str, Binding]:
     return text, binding(number)
 
 
-def to_latex(node: Node, names: Sequence[str], digits: int | None = None) -> str:
+def number_to_latex(value: float) -> str:
+    return _number(Number(value))[0]
+
+
+def to_latex(node: Node, names: Sequence[str]) -> str:
     def show(node: Node, at_least: int = Binding.SUM, *, may_be_signed: bool = True) -> str:
         node = as_printed(node)
         level = binding(node)
         if isinstance(node, Variable):
             text = _name(names[node.column])
         elif isinstance(node, Number):
-            text, level = _number(node, digits)
+            text, level = _number(node)
         elif node.name == "neg":
             text = "-" + show(node.arguments[0], Binding.PRODUCT, may_be_signed=False)
         elif node.name == "div":
@@ -76,5 +89,5 @@ def _function(name: str, arguments: str) -> str:
         return rf"\sqrt{{{arguments}}}"
     if name == "abs":
         return rf"\left|{arguments}\right|"
-    command = _COMMANDS.get(name, rf"\operatorname{{{name.translate(_ESCAPES)}}}")
+    command = _COMMANDS.get(name, rf"\operatorname{{{escape(name)}}}")
     return rf"{command}\left({arguments}\right)"

@@ -39,19 +39,31 @@ def _overflows(value: float) -> bool:
     return _LARGEST < abs(value) < np.inf
 
 
-def _share_of_wrong_values(root: Node, ranges: Ranges) -> float:
+def probe_columns(root: Node, ranges: Ranges) -> list[np.ndarray]:
+    """Random rows within the ranges, the same on every call. Unused columns are empty."""
     generator = np.random.default_rng(0)
     columns = [np.empty(0)] * len(ranges)
     for column in used_columns(root):
-        columns[column] = generator.uniform(*ranges[column], _PROBES)
+        (low, high), share = ranges[column], generator.random(_PROBES)
+        columns[column] = np.clip(low * (1 - share) + high * share, low, high)
+    return columns
+
+
+def variation(values: np.ndarray) -> np.ndarray:
+    """For each value, the size against which an error in it is judged."""
+    deviation = np.abs(values - np.median(values))
+    return deviation + (np.median(deviation) or np.mean(deviation))
+
+
+def _share_of_wrong_values(root: Node, ranges: Ranges) -> float:
+    columns = probe_columns(root, ranges)
     with np.errstate(all="ignore"):
         double, single = evaluate(root, columns, np), _in_float32(root, columns)
         defined = np.isfinite(double)
         if not defined.any():
             return 0.0
         double, single = double[defined], single[defined]
-        deviation = np.abs(double - np.median(double))
-        allowed = _TOLERANCE * (deviation + np.median(deviation)) + 8 * _EPSILON * np.abs(double)
+        allowed = _TOLERANCE * variation(double) + 8 * _EPSILON * np.abs(double)
         return float(np.mean(~(np.abs(single - double) <= allowed)))
 
 

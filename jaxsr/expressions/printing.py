@@ -39,14 +39,14 @@ def quote(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def format_number(number: Number, digits: int | None = None) -> str:
-    """The shortest text that reads back as `number`, or else one of `digits` significant digits."""
+def format_number(number: Number) -> str:
+    """The shortest text that reads back as `number`."""
     value = float(number.value)
     if number.exact and abs(value) == math.pi:
         return "pi" if value > 0 else "-pi"
     if number.exact and value.is_integer():
         return f"{value:.0f}"
-    return repr(value if digits is None else float(f"{value:.{digits}g}"))
+    return repr(value)
 
 
 def as_printed(node: Node) -> Node:
@@ -81,7 +81,7 @@ def binding(node: Node) -> Binding:
     return {"neg": Binding.SIGN, "square": Binding.POWER}.get(node.name, Binding.ATOM)
 
 
-def to_text(node: Node, names: Sequence[str], digits: int | None = None) -> str:
+def to_text(node: Node, names: Sequence[str]) -> str:
     """The formula, with just the parentheses that keep its order of evaluation."""
 
     def show(node: Node, at_least: int = Binding.SUM) -> str:
@@ -89,7 +89,7 @@ def to_text(node: Node, names: Sequence[str], digits: int | None = None) -> str:
         if isinstance(node, Variable):
             text = quote(names[node.column])
         elif isinstance(node, Number):
-            text = format_number(node, digits)
+            text = format_number(node)
         elif node.name == "neg" and isinstance(node.arguments[0], Number):
             text = f"-({show(node.arguments[0])})"  # `-2` would read back as one node
         elif node.name == "neg":
