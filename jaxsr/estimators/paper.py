@@ -12,6 +12,7 @@ from jaxsr.estimators.generations import Generations
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Job, Report
 from jaxsr.estimators.scaled_trees import ScaledTrees
+from jaxsr.estimators.stepwise import run_stepwise
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Node, Variable
 from jaxsr.expressions.polish.writing import Writer
@@ -59,5 +60,6 @@ def _evolve(
     terminals = bases or [Variable(column) for column in range(len(job.names))]
     models = ScaledTrees(job.X, job.y, job.weights, job.names)
     generations = Generations(models, job.y, terminals, operators, job.max_size, job.seed)
-    report = generations.run(job.budget, interrupt, job.began, compile_seconds, job.callback)
-    return models.front(), report
+    return run_stepwise(
+        generations, job.budget, interrupt, job.began, compile_seconds, job.callback
+    )

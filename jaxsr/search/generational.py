@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxsr.engine.engine import Engine
 from jaxsr.fitting.heads import Head, loss_of, make_head
+from jaxsr.search.records import Records, with_records
 from jaxsr.trees.indexing import pick
 from jaxsr.trees.subtrees import Genomes, graft, joined, random_integers, random_trees
 from jaxsr.trees.tensors import (
@@ -58,20 +59,13 @@ class Terminals(NamedTuple):
     used: Int[Array, ""]
 
 
-class Records(NamedTuple):
-    """The best tree seen at each printed size, from 0 on."""
-
-    genomes: Genomes
-    loss: Float[Array, " sizes"]  # As a share of y's variance. Infinite where there is no tree.
-
-
 class Population(NamedTuple):
     key: Array
     terminals: Terminals
     head: Head
     genomes: Genomes
     loss: Float[Array, " trees"]
-    records: Records
+    records: Records  # By printed size. Losses are shares of y's variance.
 
 
 @partial(jax.jit, static_argnums=0)
@@ -150,12 +144,7 @@ def _scored(settings: Evolution, state: Population) -> Population:
     loss = loss_of(state.head, values).astype(jnp.float32)
 
     size = _printed_size(settings, state.terminals, state.genomes)
-    lowest = state.records.loss.at[size].min(loss, mode="drop")
-    holds = jnp.where(loss == lowest.at[size].get(mode="clip"), size, len(lowest))
-    holder = jnp.zeros(len(lowest), jnp.int32)
-    holder = holder.at[holds].max(np.arange(len(loss), dtype=np.int32), mode="drop")
-    best = choose(lowest < state.records.loss, state.genomes.take(holder), state.records.genomes)
-    return state._replace(loss=loss, records=Records(best, lowest))
+    return state._replace(loss=loss, records=with_records(state.records, state.genomes, size, loss))
 
 
 def as_trees(genomes: Genomes) -> Trees:

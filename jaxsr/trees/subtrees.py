@@ -1,4 +1,4 @@
-"""Classic variation for depth-limited trees without constants: random trees, and grafts."""
+"""Classic variation: random depth-limited trees, and putting one subtree in another's place."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from jaxsr.trees.tensors import (
     FIRST_OPERATOR,
     PADDING,
     VARIABLE,
+    Trees,
     arities,
     encode,
     span_of,
@@ -87,10 +88,13 @@ def random_trees(
     )
 
 
-def graft(
-    parents: Genomes, cut: Int[Array, " trees"], donors: Genomes, root: Int[Array, " trees"]
-) -> Genomes:
-    """Each parent, with its subtree at node `cut` replaced by its donor's at node `root`."""
+def splice(
+    parents: Trees, cut: Int[Array, " trees"], donors: Trees, root: Int[Array, " trees"]
+) -> Trees:
+    """Each parent, with its subtree at node `cut` replaced by its donor's at node `root`.
+
+    A child's length may exceed the nodes stored; such a tree must be discarded.
+    """
     cut, root = cut[:, None], root[:, None]
     at = jnp.arange(parents.code.shape[1], dtype=jnp.int32)
     start = cut + 1 - span_of(pick(parents.code, cut))
@@ -99,11 +103,18 @@ def graft(
     length = parents.length[:, None] + growth
 
     grown = with_growth(parents.code, start, cut, growth)
-    sunk = donors.level + pick(parents.level, cut) - pick(donors.level, root)
     donated = len(at) + at + root + 1 - end
     source = jnp.where(at < start, at, jnp.where(at < end, donated, at - growth))
-    return Genomes(
+    return Trees(
         jnp.where(at < length, pick(jnp.concatenate([grown, donors.code], 1), source), PADDING),
-        jnp.where(at < length, pick(jnp.concatenate([parents.level, sunk], 1), source), 0),
+        jnp.where(at < length, pick(jnp.concatenate([parents.value, donors.value], 1), source), 0),
         length[:, 0],
     )
+
+
+def graft(
+    parents: Genomes, cut: Int[Array, " trees"], donors: Genomes, root: Int[Array, " trees"]
+) -> Genomes:
+    """A `splice` in which levels travel in the place of constants."""
+    sunk = donors.level + pick(parents.level, cut[:, None]) - pick(donors.level, root[:, None])
+    return Genomes(*splice(Trees(*parents), cut, Trees(donors.code, sunk, donors.length), root))

@@ -70,7 +70,7 @@ def test_the_elite_survives_and_the_population_improves(history):
 def test_records_hold_the_lowest_loss_of_a_fitted_line_at_each_printed_size(history):
     records = history[-1].records
     assert records.loss.min() == min(state.loss.min() for state in history)
-    for size, (tree, loss) in enumerate(zip(formulas(records.genomes), records.loss, strict=True)):
+    for size, (tree, loss) in enumerate(zip(formulas(records.trees), records.loss, strict=True)):
         if loss < 0.9:
             values, _, printed = read(tree)
             assert printed == size
