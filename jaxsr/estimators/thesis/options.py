@@ -2,24 +2,30 @@
 
 import math
 import numbers
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from jaxsr.estimators.options import require_integer
+from jaxsr.fitting.gradient_fitness import FITNESS
+from jaxsr.fitting.local_search import OPTIMIZERS
 from jaxsr.hints import refuse_unknown
+from jaxsr.trees.local_variation import WAYS
 
-CHOICES = {
-    "fitness": ("inner-product", "schmidt-lipson", "sad", "ssd", "sisd", "siad"),
-    "mutation": ("constant", "first", "inverse"),
-    "crossover": ("none", "arithmetic", "geometric", "mixed"),
-    "optimizer": ("newton", "gradient-descent", "pattern-search"),
+CROSSOVERS = {"none": (), "arithmetic": ("add",), "geometric": ("mul",), "mixed": ("add", "mul")}
+
+_CHOICES: dict[str, Collection[str]] = {
+    "fitness": FITNESS,
+    "mutation": WAYS,
+    "crossover": CROSSOVERS,
+    "optimizer": OPTIMIZERS,
 }
-_FLAGS = ("double_check", "force_mutation", "reject_duplicates")
+_FLAGS = ("double_check", "force_mutation", "reject_duplicates", "polish")
 _COUNTS = {
     "sample_size": (0, 1024),
     "neighbors": (2, 1000),
     "population": (1, 10_000),
     "iterations": (1, math.inf),
-    "batch": (1, 1024),
+    "batch": (1, 256),
     "optimizer_steps": (0, 1000),
 }
 
@@ -33,7 +39,7 @@ class ThesisOptions:
     neighbors: The points of the local regression that gives each normal.
     population: The most individuals kept.
     iterations: The children bred, unless `max_evaluations` or `time_limit` is given.
-    batch: The children bred before the worst individuals are removed. The thesis has 1.
+    batch: The attempts at a child that are made at once. The thesis has 1.
     mutation: Which nodes mutate, each with `mutation_rate`. "constant": every one that is drawn;
         "first": the first that is drawn, in post-order; "inverse": the first in pre-order.
     double_check: Whether a subtree is deleted only if its own root is drawn too.
@@ -43,6 +49,8 @@ class ThesisOptions:
     reject_duplicates: Whether to refuse a structure that has been tried already.
     optimizer: How constants are fitted. It stops after a step that gains less than `tolerance`,
         or after `optimizer_steps`.
+    polish: Whether to multiply out and round the best trees, and choose among them by their
+        validation on all the points. If not, the answer is the fittest tree, as in the thesis.
     """
 
     fitness: str = "inner-product"
@@ -50,7 +58,7 @@ class ThesisOptions:
     neighbors: int = 10
     population: int = 100
     iterations: int = 5000
-    batch: int = 8
+    batch: int = 16
     mutation: str = "constant"
     mutation_rate: float = 0.2
     double_check: bool = False
@@ -61,9 +69,10 @@ class ThesisOptions:
     optimizer: str = "newton"
     tolerance: float = 0.1
     optimizer_steps: int = 20
+    polish: bool = True
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
+        for name, choices in _CHOICES.items():
             refuse_unknown([getattr(self, name)], choices, name)
         for name in _FLAGS:
             if not isinstance(value := getattr(self, name), bool):

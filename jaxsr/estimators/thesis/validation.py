@@ -15,7 +15,12 @@ def validation(root: Node, points: Float[np.ndarray, "rows columns"]) -> float:
     Points with no gradient are left out. The measure is infinite if over 5% are, or if g is
     undefined at any point.
     """
-    values, gradients = values_and_gradients(root, points)
+    return validation_of(*values_and_gradients(root, points))
+
+
+def validation_of(
+    values: Float[np.ndarray, " rows"], gradients: Float[np.ndarray, "rows columns"]
+) -> float:
     with np.errstate(all="ignore"):
         slope = np.hypot.reduce(np.abs(gradients), axis=1)
         kept = slope != 0

@@ -1,0 +1,144 @@
+"""One run of the thesis method."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsr.engine.selection import default_device
+from jaxsr.estimators.interrupts import deferred_interrupt
+from jaxsr.estimators.job import Budget, Callback, Report
+from jaxsr.estimators.options import LARGEST_SIZE, require_integer
+from jaxsr.estimators.stepwise import engine_for, run_stepwise
+from jaxsr.estimators.thesis.answers import Answers
+from jaxsr.estimators.thesis.options import CROSSOVERS, ThesisOptions
+from jaxsr.estimators.thesis.program import bucket, compile_program, make_rules, make_target
+from jaxsr.estimators.thesis.tidying import LEVEL_SIZE, is_as_good
+from jaxsr.expressions.front import Front
+from jaxsr.fitting.gradient_fitness import FITNESS
+from jaxsr.search.records import Records
+from jaxsr.search.steady_state import State, SteadyState
+from jaxsr.trees.operators import Operator, resolve_operators
+from jaxsr.trees.tensors import padded_nodes
+
+MOST_COLUMNS = 20
+
+_OPERATORS, _NODES = ("add", "mul"), 20
+_PERFECT = 1e-11  # An error of the gradients that is only rounding.
+_WORK_PER_CALL = 2**18  # Attempts times the numbers in the sample: some hundredths of a second.
+_BARREN_ATTEMPTS = 50_000  # Without a child, these show that no new structure is within reach.
+_SECONDS_TO_TIDY, _SECONDS_PER_NUMBER = 0.03, 5e-7
+
+
+def check_thesis(
+    options: ThesisOptions, operators: Iterable[str | Operator] | None, max_size: int | None
+) -> tuple[tuple[Operator, ...], int]:
+    """The operators and the most nodes of a tree, or an error if they do not suit the options."""
+    if not isinstance(options, ThesisOptions):
+        raise ValueError(f"thesis must be a jaxsr.ThesisOptions, not {options!r}.")
+    resolved = resolve_operators(_OPERATORS if operators is None else operators)
+    if missing := set(CROSSOVERS[options.crossover]) - {operator.name for operator in resolved}:
+        raise ValueError(f"crossover={options.crossover!r} needs the operators {sorted(missing)}.")
+    if max_size is None:
+        return resolved, _NODES
+    return resolved, require_integer(
+        "max_size", max_size, 1 + LEVEL_SIZE, LARGEST_SIZE
+    ) - LEVEL_SIZE
+
+
+def run_thesis(
+    points: np.ndarray,
+    names: Sequence[str],
+    *,
+    options: ThesisOptions,
+    operators: Iterable[str | Operator] | None,
+    max_size: int | None,
+    budget: Budget,
+    seed: int,
+    began: float,
+    callback: Callback | None,
+) -> tuple[Front, Report]:
+    """Search finite float64 `points`. The front's loss is the validation measure.
+
+    With None for `operators` and `max_size`, trees have the thesis's sums, products and 20 nodes.
+    The evaluations of `budget` and of the report are fitness calls.
+    """
+    resolved, nodes = check_thesis(options, operators, max_size)
+    if not 2 <= points.shape[1] <= MOST_COLUMNS:
+        raise ValueError(
+            f"The thesis method takes 2 to {MOST_COLUMNS} columns, not {points.shape[1]}."
+        )
+    answers = Answers(points, names, resolved, max_size or math.inf, options.polish)
+    is_limited = budget != Budget(None, None)
+    search = _Search(points, options, resolved, nodes, seed, answers, is_limited)
+    with deferred_interrupt() as interrupt:
+        return run_stepwise(search, budget, interrupt, began, 0.0, callback)
+
+
+class _Search:
+    def __init__(
+        self,
+        points: np.ndarray,
+        options: ThesisOptions,
+        operators: tuple[Operator, ...],
+        nodes: int,
+        seed: int,
+        answers: Answers,
+        is_limited: bool,
+    ) -> None:
+        self._points, self._answers = points, answers
+        self._iterations = math.inf if is_limited else options.iterations
+        self._rules = make_rules(options, operators, nodes)
+        self._target = make_target(points, options, seed)
+        engine, capacity = engine_for(operators, True), bucket(options.population, 256)
+        self._settings = SteadyState(
+            engine, options.optimizer, padded_nodes(nodes), capacity, options.batch
+        )
+        ratios = FITNESS[options.fitness]
+        self._perfect = _PERFECT**2 if ratios is None or ratios.squared else _PERFECT
+        self._steps = max(1, _WORK_PER_CALL // (options.batch * self._target.points.size))
+        self._records: Records | None = None
+        self._children = self._barren = 0
+        self.rows, self.evaluations, self.seed = len(points), 0, seed
+        self.device = f"{default_device().device_kind} ({engine.launcher})"
+
+    def is_settled(self) -> str | None:
+        if self._records is not None and self._records.loss.min() <= self._perfect:
+            front = self.finish()
+            return "exact" if is_as_good(front[front.chosen].loss, 0, self._points) else "stalled"
+        return "stalled" if self._barren >= _BARREN_ATTEMPTS else None
+
+    def prepare(self) -> Callable[[], Any]:
+        device = default_device()
+        return lambda: compile_program(self._settings, self._rules, self._target, device)
+
+    def start(self, code: Any) -> None:
+        init, self._advance = code
+        with jax.enable_x64(True):
+            self._state: State = init(np.uint32(self.seed))
+
+    def advance(self, evaluations: int) -> None:
+        limits = self._steps, self.evaluations + evaluations, self._iterations, self._perfect
+        with jax.enable_x64(True):
+            state = self._advance(self._rules, self._target, self._state, np.array(limits, float))
+            # Copies, since the next call reuses the state's memory.
+            records, calls, children = jax.tree.map(
+                np.array, (state.records, state.calls, state.children)
+            )
+        attempts = self._steps * self._settings.batch
+        self._barren = 0 if children > self._children else self._barren + attempts
+        self._state, self._records = state, records
+        self.evaluations, self._children = int(calls), int(children)
+
+    def default_verdict(self) -> str:
+        return "budget" if self._children >= self._iterations else "running"
+
+    def closing_seconds(self) -> float:
+        return _SECONDS_TO_TIDY + _SECONDS_PER_NUMBER * self._points.size
+
+    def finish(self) -> Front:
+        return self._answers.front(self._records)
+
+    preview = finish
