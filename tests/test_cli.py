@@ -108,7 +108,7 @@ def test_out_keeps_earlier_results_and_is_safe_for_spreadsheets(fits):
         ("table.csv --time-limit -1", "", "time_limit"),
         ("table.csv --method magic", "", "magic"),
         ("table.csv --out given", "", "Cannot write"),
-        ("given", "a,y\n1,2\n,4\n", "given: Line 3 has '' in column 'a'"),
+        ("given", "a,y\n1,2\nx,4\n", "given: Line 3 has 'x' in column 'a'"),
         ("given", "y\n1\n2\n", "besides the target"),
         ("given", "a,y\n1,2\n", "at least 2 rows"),
         ("table.csv --config given", "[model]\nmaxsize = 9", "Did you mean 'max_size'"),

@@ -1,8 +1,9 @@
-"""`jaxsr fit`."""
+"""`jaxsr fit`, and the run of a search, which `jaxsr implicit` shares."""
 
 import json
 import math
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,15 @@ import jax
 import platformdirs
 from rich.console import Console
 
-from jaxsr.cli.inputs import Problem
 from jaxsr.cli.messages import note, say
-from jaxsr.cli.progress import watching
+from jaxsr.cli.progress import Watcher, watching
 from jaxsr.cli.results import prepare_folder, write_results
 from jaxsr.estimators.job import Report
 from jaxsr.estimators.regressor import SymbolicRegressor
 from jaxsr.estimators.validation import NamedArray
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.printing import quote
+from jaxsr.tables import Dataset
 
 _ENDINGS = {
     "exact": "Found an exact fit",
@@ -30,19 +31,51 @@ _ENDINGS = {
 }
 
 
-def run_fit(problem: Problem, arguments: dict[str, Any], out: Path | None, as_json: bool) -> None:
+def run_fit(
+    data: Dataset,
+    arguments: dict[str, Any],
+    checkpoint: Path | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    note(*data.notes)
+    model = SymbolicRegressor(**arguments)
+    extras = {"sample_weight": data.weights, "sigma": data.sigma, "checkpoint": checkpoint}
+    given: dict[str, Any] = {name: value for name, value in extras.items() if value is not None}
+    run_search(
+        model,
+        lambda watcher: model.fit(
+            NamedArray(data.X, data.names), data.y, callback=watcher, **given
+        ),
+        lambda: _summary(model.front_, model.report_, data),
+        lambda: [*repr(model.front_).split("\n"), "", f"{quote(str(data.target))} = {model.best_}"],
+        out=out,
+        as_json=as_json,
+    )
+
+
+def run_search(
+    model: Any,
+    fit: Callable[[Watcher], object],
+    summary: Callable[[], dict[str, Any]],
+    lines: Callable[[], Iterable[str]],
+    *,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Call `fit` with a display of progress, print `summary` or `lines`, and save the model."""
     if out is not None:
         prepare_folder(out)
     cache_compiled_code()
-    model = SymbolicRegressor(**arguments)
     with watching(Console(stderr=True)) as watcher:
-        model.fit(NamedArray(problem.X, problem.names), problem.y, callback=watcher)
+        fit(watcher)
     note(_ending(model.report_))
     try:
         if as_json:
-            print(json.dumps(_summary(model.front_, model.report_, problem)), flush=True)
+            print(json.dumps(summary()), flush=True)
         else:
-            _print_front(model.front_, problem.target)
+            for line in lines():
+                say(line, sys.stdout)
     finally:  # a closed pipe must not cost the model, nor a full disk the printed result
         if out is not None:
             write_results(model, out)
@@ -65,23 +98,24 @@ def _ending(report: Report) -> str:
     )
 
 
-def _print_front(front: Front, target: str) -> None:
-    for line in [*repr(front).split("\n"), "", f"{quote(target)} = {front.best}"]:
-        say(line, sys.stdout)
-
-
-def _summary(front: Front, report: Report, problem: Problem) -> dict[str, Any]:
-    records = [
+def front_records(front: Front) -> list[dict[str, Any]]:
+    """The front for JSON, which has no infinity."""
+    return [
         record | {"loss": entry.loss if math.isfinite(entry.loss) else None}
         for record, entry in zip(front.to_records(), front, strict=True)
     ]
+
+
+def _summary(front: Front, report: Report, data: Dataset) -> dict[str, Any]:
+    records = front_records(front)
     return {
         "formula": str(front.best),
         "latex": front.best.latex(),
         "size": front.best.size,
         "loss": records[front.chosen]["loss"],
-        "target": problem.target,
-        "columns": problem.names,
+        "target": data.target,
+        "columns": data.names,
+        "notes": data.notes,
         **report._asdict(),
         "front": records,
     }

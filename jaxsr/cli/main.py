@@ -1,17 +1,16 @@
 """The `jaxsr` command. Each command imports its own work, so that `--help` is instant."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import jaxsr
-from jaxsr.cli import implicit_command, sweep_commands
+from jaxsr.cli import implicit_command, options, sweep_commands
 from jaxsr.cli.messages import plain_errors
 
 if TYPE_CHECKING:
-    from jaxsr.tables.numbers import Decimal
+    from jaxsr.tables import ReadOptions
 
 app = typer.Typer(
     add_completion=False,
@@ -20,23 +19,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class Mark(StrEnum):
-    POINT = "."
-    COMMA = ","
-
-
-File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A table of delimited text, such as CSV or TSV.")
-]
-DecimalOption = Annotated[
-    Mark | None, typer.Option(help="The decimal mark, for a file that leaves it in doubt.")
-]
-
-
-def _decimal(mark: Mark | None) -> "Decimal | None":
-    return None if mark is None else "." if mark is Mark.POINT else ","
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,28 +37,24 @@ def _options(
 
 
 @app.command()
+@options.reads_table
 def fit(
-    file: File,
+    file: options.File,
+    reading: "ReadOptions",
     target: Annotated[
         str | None,
         typer.Option(
             metavar="COLUMN", help="The column to explain.  [default: the last that is not text]"
         ),
     ] = None,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="A column to leave out. May be given again."),
+    columns: options.Columns = None,
+    exclude: options.Exclude = None,
+    weights: options.Weights = None,
+    sigma: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The standard error of each row's target.")
     ] = None,
-    time_limit: Annotated[
-        float | None,
-        typer.Option(
-            metavar="S",
-            help="Seconds to search, not counting compilation.  [default: a fixed amount of work]",
-        ),
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The random seed.  [default: 0]")
-    ] = None,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = None,
     method: Annotated[
         str | None,
         typer.Option(
@@ -86,20 +64,19 @@ def fit(
             "paper-ffx, paper-hybrid.  [default: hybrid]",
         ),
     ] = None,
-    config: Annotated[
-        Path | None,
+    loss: Annotated[
+        str | None,
         typer.Option(
-            metavar="F",
-            help="A TOML file with SymbolicRegressor's arguments under [model]. Flags override it.",
+            metavar="NAME",
+            help="What to minimise.  [default: squared error, absolute or relative as suits]",
         ),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder for model.json and front.csv.")
-    ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the result as one JSON object.")
-    ] = False,
-    decimal: DecimalOption = None,
+    operators: options.Operators = None,
+    max_size: options.MaxSize = None,
+    config: options.Config = None,
+    checkpoint: options.Checkpoint = None,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Search for a formula that gives one column from the others.
 
@@ -108,26 +85,43 @@ def fit(
     with plain_errors():
         from jaxsr.cli.config import model_arguments
         from jaxsr.cli.fit import run_fit
-        from jaxsr.cli.inputs import read_problem
+        from jaxsr.tables import read_table
 
-        arguments = model_arguments(config, time_limit=time_limit, random_state=seed, method=method)
-        problem = read_problem(file, target, exclude or [], _decimal(decimal))
-        run_fit(problem, arguments, out, as_json)
+        arguments = model_arguments(
+            config,
+            time_limit=time_limit,
+            random_state=seed,
+            method=method,
+            loss=loss,
+            operators=options.listed_names(operators),
+            max_size=max_size,
+        )
+        data = read_table(
+            file,
+            reading,
+            target=True if target is None else target,
+            columns=columns or (),
+            exclude=exclude or (),
+            weights=weights,
+            sigma=sigma,
+        )
+        run_fit(data, arguments, checkpoint, out, as_json)
 
 
 @app.command()
+@options.reads_table
 def predict(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model.json, or the folder that holds it.")
     ],
-    file: File,
-    decimal: DecimalOption = None,
+    file: options.File,
+    reading: "ReadOptions",
 ) -> None:
     """Print a saved model's predictions as CSV, finding its columns in FILE by name."""
     with plain_errors():
         from jaxsr.cli.predict import run_predict
 
-        run_predict(model, file, _decimal(decimal))
+        run_predict(model, file, reading)
 
 
 app.add_typer(implicit_command.app)

@@ -1,21 +1,17 @@
 """Notes and errors on stderr, safe to show whatever a user's files contain."""
 
 import sys
-import unicodedata
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import typer
 
+from jaxsr.expressions.display import printable
+from jaxsr.wording import about, count
 
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf") else character
-        for character in text
-    )
+__all__ = ["about", "count", "note", "plain_errors", "printable", "say"]
 
 
 def say(text: str, stream: TextIO) -> None:
@@ -24,28 +20,25 @@ def say(text: str, stream: TextIO) -> None:
     print(line, file=stream, flush=True)
 
 
-def note(text: str) -> None:
-    say(text, sys.stderr)
+def note(*lines: str) -> None:
+    for line in lines:
+        say(line, sys.stderr)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-@contextmanager
-def about(path: Path) -> Iterator[None]:
-    """Start the message of any `ValueError` with the file that caused it."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"Warning: {' '.join(str(message).splitlines())}")
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """End the command with one line, not a traceback, for a fault that the user can mend."""
+    """End the command with one line, not a traceback, for a fault that the user can mend.
+
+    Python's warnings become notes meanwhile.
+    """
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
     except BrokenPipeError:
         raise  # as after `| head`; Typer exits quietly
     except OSError as error:

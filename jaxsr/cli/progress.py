@@ -43,7 +43,8 @@ class _Log:
     def __call__(self, front: Front, report: Report) -> None:
         if report.seconds >= self.due:
             self.due = report.seconds + max(_SECONDS_BETWEEN_LINES, report.seconds / 4)
-            note(f"{_work(report)}: loss {front[front.chosen].loss:.4g} for {front.best.text(6)}")
+            chosen = front[front.chosen]
+            note(f"{_work(report)}: loss {chosen.loss:.4g} for {chosen.rounded()}")
 
 
 def _work(report: Report) -> str:
@@ -66,7 +67,7 @@ def _table(front: Front, most: int) -> Table:
             "*" if is_chosen else "",
             str(entry.size),
             f"{entry.loss:.4g}",
-            Text(printable(entry.expression.text(6))),
+            Text(printable(str(entry.rounded()))),
             style="bold green" if is_chosen else None,
         )
     return table

@@ -1,16 +1,14 @@
 """The folder that `--out` names."""
 
-import csv
-import io
 import itertools
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from jaxsr.cli.messages import note
 from jaxsr.estimators.documents import write_atomically
-from jaxsr.estimators.regressor import SymbolicRegressor
 from jaxsr.estimators.storage import save
-from jaxsr.expressions.front import Front
+from jaxsr.tables.writing import csv_text
 
 
 def prepare_folder(folder: Path) -> None:
@@ -24,11 +22,11 @@ def prepare_folder(folder: Path) -> None:
         ) from None
 
 
-def write_results(model: SymbolicRegressor, folder: Path) -> None:
+def write_results(model: Any, folder: Path) -> None:
     model_file, front_file = folder / "model.json", folder / "front.csv"
     _set_aside([path for path in (model_file, front_file) if path.exists()])
     save(model, model_file)
-    write_atomically(front_file, _front_csv(model.front_))
+    write_atomically(front_file, csv_text(model.front_.to_records()))
     note(f"Saved {model_file} and {front_file}.")
 
 
@@ -41,15 +39,3 @@ def _set_aside(paths: list[Path]) -> None:
     for path, destination in moves.items():
         path.rename(destination)
         note(f"Kept the earlier {path.name} as {destination}.")
-
-
-def _front_csv(front: Front) -> str:
-    records = front.to_records()
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]), quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    for record in records:
-        # A spreadsheet would run a cell that starts with a minus. No formula starts with = + or @.
-        formula = str(record["formula"])
-        writer.writerow(record | {"formula": f"({formula})" if formula[0] == "-" else formula})
-    return text.getvalue()

@@ -1,97 +1,156 @@
-"""From cells of text to numbers, refusing whatever could be read in two ways."""
+"""From blocks of cells to columns of float64, keeping a record of whatever is not a number."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-Decimal = Literal[".", ","]
+from jaxsr.tables import cells
+from jaxsr.tables.cells import Kind, read_cell
+from jaxsr.tables.options import ReadOptions
+from jaxsr.tables.rows import Block
+from jaxsr.wording import quoted
 
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+\N{MINUS SIGN}]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
-_STARTS_AS_NUMBER = re.compile(r"[-+\N{MINUS SIGN}(<>~='$€£¥\s]*[.,]?\d")
-_STARTS_AS_DATE = re.compile(r"\d+([-/:]\w|\.\d\d?\.\d| [A-Za-z]{3,} \d)")
-_TRUTH = {"true": 1.0, "false": 0.0}
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "."})
-
-
-class CellError(ValueError):
-    """A cell is not a finite number."""
-
-
-class Column(NamedTuple):
-    name: str
-    cells: np.ndarray  # of strings
-    lines: np.ndarray  # of the file, one for each cell
-
-    def cite(self, row: int) -> str:
-        return f"Line {self.lines[row]} has {self.cells[row][:40]!r} in column {self.name!r}"
+_OTHER = {".": ",", ",": "."}
+_PLAIN = r"^-?(\d+({0}\d+)?|{0}\d+)([eE][-+]?\d\d?)?$"
+_WORDS = f"{cells.MISSING_WORDS}|{cells.TRUE_WORDS}|{cells.FALSE_WORDS}|[-+]?inf(inity)?"
+# What is worth a closer look: the rest are words. Most that start with a letter are.
+_NOT_JUST_A_WORD = rf"(?i)^(({_WORDS})\x00*$|(ca|approx|about)\W+\d|\PL)"
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in _TRUTH
+class Form(NamedTuple):
+    kind: Kind
+    unit: str = ""
 
 
-def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+class Example(NamedTuple):
+    line: int
+    text: str
 
 
-def is_label(cell: str) -> bool:
-    """True for words, dates and gaps, but not for numbers, even dressed as in `$5` or `12 kg`."""
-    if is_number(cell):
-        return False
-    return not _STARTS_AS_NUMBER.match(cell) or bool(_STARTS_AS_DATE.match(cell))
+NUMBER, MISSING, WORD = Form(Kind.NUMBER), Form(Kind.MISSING), Form(Kind.WORD)
+UNCLEAR = Form(Kind.UNCLEAR)
 
 
-def decimal_mark(columns: Sequence[Column], delimiter: str) -> Decimal:
-    """The mark that the cells use. `1,234` alone is decimal only between semicolons."""
-    marks: tuple[Decimal, ...] = (".", ",")
-    usual: Decimal = "," if delimiter == ";" else "."
-    doubt = None
-    for mark in sorted(marks, key=lambda mark: mark != usual):
-        for column in columns:
-            for row in np.flatnonzero(np.strings.find(column.cells, mark) >= 0).tolist():
-                if is_number(cell := column.cells[row]) and not _MAYBE_THOUSANDS.fullmatch(cell):
-                    return mark
-                if is_number(cell) and mark != usual and doubt is None:
-                    doubt = column.cite(row)
-    if doubt:
-        other = "." if usual == "," else ","
-        raise ValueError(
-            f"{doubt}, where {other!r} could mark decimals or thousands. If decimals, pass "
-            f"--decimal '{other}'; if thousands, save the file without separators."
-        )
-    return usual
+@dataclass
+class Column:
+    """A column as it is read: NaN wherever there is no number."""
+
+    parts: list[np.ndarray] = field(default_factory=list)
+    counts: Counter[Form] = field(default_factory=Counter)
+    first: dict[Form, Example] = field(default_factory=dict)
 
 
-def to_numbers(column: Column, decimal: Decimal) -> np.ndarray:
-    """Each cell as the nearest float64. Anything but a finite number is an error."""
-    other = "," if decimal == "." else "."
-    values = np.empty(len(column.cells))
-    for row, cell in enumerate(column.cells):
-        if _NUMBER.fullmatch(cell) and other not in cell:
-            values[row] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        elif cell.lower() in _TRUTH:
-            values[row] = _TRUTH[cell.lower()]
-        else:
-            raise CellError(_complaint(column, row, decimal))
-    if np.isinf(values).any():
-        raise ValueError(f"{column.cite(int(np.isinf(values).argmax()))}, too large for float64.")
-    return values
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
 
 
-def _complaint(column: Column, row: int, decimal: Decimal) -> str:
-    cell, where = column.cells[row], column.cite(row)
-    if is_missing(cell):
-        return f"{where}: a missing value. Fill it in, or remove the row."
-    if is_number(cell):
-        return (
-            f"{where}, but the decimal mark is {decimal!r}. "
-            "Use one mark throughout, and no thousands separators."
-        )
-    if not is_label(cell):
-        return f"{where}, which is not a plain number. Remove units and thousands separators."
-    numeric = next((k for k, other in enumerate(column.cells) if not is_label(other)), None)
-    contrast = "" if numeric is None else f" {column.cite(numeric)}, so it is not just text."
-    return f"{where}, which is not a finite number.{contrast if row == 0 else ''}"
+class Converter:
+    """Reads one file's blocks. The first with a point or a comma in a number settles the mark."""
+
+    def __init__(self, names: Sequence[str], delimiter: str, options: ReadOptions) -> None:
+        self.names, self.delimiter, self.mark = names, delimiter, options.decimal
+        self.columns = [Column() for _ in names]
+        self.marks = [str(mark).lower() for mark in options.missing]
+        self.thousands: str | None = None  # a cell in which they were taken to be marked
+
+    def add(self, block: Block) -> None:
+        if not len(block.lines):
+            return
+        places = [k for k, column in enumerate(block.columns) if pa.types.is_string(column.type)]
+        if self.mark is None and places:
+            self.mark = self._find_mark(block, places)
+        hard = []
+        for place, (column, given) in enumerate(zip(self.columns, block.columns, strict=True)):
+            values = self._cast(given)
+            if values is None or np.isinf(values).any():
+                hard.append(place)
+                continue
+            column.parts.append(values)
+            gaps = np.count_nonzero(np.isnan(values))
+            column.counts.update({NUMBER: len(values) - gaps, MISSING: gaps})
+        if hard:
+            texts = pa.concat_arrays([block.columns[k].cast(pa.string()) for k in hard])
+            values, codes, forms = self._convert(pc.utf8_trim_whitespace(texts.fill_null("")))
+            for place, part, found in zip(
+                hard, np.split(values, len(hard)), np.split(codes, len(hard)), strict=True
+            ):
+                column, counts = self.columns[place], np.bincount(found)
+                column.parts.append(part)
+                for code in np.flatnonzero(counts).tolist():
+                    column.counts[forms[code]] += int(counts[code])
+                    if forms[code] not in column.first:
+                        row = int((found == code).argmax())
+                        text = str(block.columns[place][row].as_py()).strip()
+                        column.first[forms[code]] = Example(int(block.lines[row]), text)
+
+    def _cast(self, given: pa.Array) -> np.ndarray | None:
+        """The quick way, for a column of nothing but plain numbers."""
+        if pa.types.is_string(given.type) and self.mark == ",":
+            if pc.any(pc.match_substring(given, ".")).as_py():
+                return None
+            given = pc.replace_substring(given, ",", ".")
+        with suppress(pa.ArrowInvalid):
+            given[:8].cast(pa.float64())  # failing on all of a long column is slow
+            return given.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return None
+
+    def _convert(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray, list[Form]]:
+        """Each cell's value, and its form as an index into a list of forms."""
+        mark = self.mark or "."
+        forms = {NUMBER: 0, WORD: 1, MISSING: 2, UNCLEAR: 3}
+        is_plain = matches(texts, _PLAIN.format(f"[{mark}]"))
+        values, codes = np.full(len(texts), np.nan), (~is_plain).astype(np.int32)
+        plain = pc.replace_substring(texts.filter(is_plain), ",", ".")
+        values[is_plain] = plain.cast(pa.float64()).to_numpy()
+        codes[np.isinf(values)] = forms[UNCLEAR]
+        rows, rest = np.flatnonzero(~is_plain), texts.filter(~is_plain)
+        is_odd = matches(rest, _NOT_JUST_A_WORD) & ~matches(rest, r"^(\d{4}-\d\d-\d\d|\d+:\d\d)")
+        if self.marks:
+            is_marked = pc.is_in(pc.utf8_lower(rest), pa.array(self.marks)).to_numpy(False)
+            codes[rows[is_marked]] = forms[MISSING]
+            is_odd &= ~is_marked
+        odd = rest.filter(is_odd).dictionary_encode()
+        found = [self._read(text, mark) for text in odd.dictionary.to_pylist()]
+        found_codes = [forms.setdefault(Form(cell.kind, cell.unit), len(forms)) for cell in found]
+        values[rows[is_odd]] = np.array([cell.value for cell in found])[odd.indices.to_numpy()]
+        codes[rows[is_odd]] = np.array(found_codes, np.int32)[odd.indices.to_numpy()]
+        return values, codes, list(forms)
+
+    def _read(self, text: str, mark: str) -> cells.Cell:
+        cell = read_cell(text, mark)
+        if self.thousands is None and cell.kind == Kind.NUMBER and _OTHER[mark] in text:
+            self.thousands = text
+        return cell
+
+    def _find_mark(self, block: Block, places: list[int]) -> str | None:
+        """The mark that most cells insist on. `1,234` alone is decimal only between semicolons."""
+        texts = pa.concat_arrays([block.columns[place] for place in places])
+        has_mark = matches(texts, r"^[^\pL:/]*[.,]\d")
+        if not has_mark.any():
+            return None
+        reads = {
+            mark: has_mark & matches(texts, rf"^[^\d.,]*({number})([^\d.,][^.,]*)?$")
+            for mark, number in cells.NUMBER.items()
+        }
+        usual = "," if self.delimiter == ";" else "."
+        votes = {mark: np.count_nonzero(reads[mark] & ~reads[_OTHER[mark]]) for mark in reads}
+        if any(votes.values()):
+            return max(usual, _OTHER[usual], key=lambda mark: votes[mark])
+        if not reads[usual].any():
+            return None
+        is_doubtful = reads[usual] & matches(texts, f"[{_OTHER[usual]}]")
+        if is_doubtful.any():
+            place, row = divmod(index := int(is_doubtful.argmax()), len(block.lines))
+            raise ValueError(
+                f"Line {block.lines[row]} has {quoted(texts[index].as_py())} in column "
+                f"{self.names[places[place]]!r}, where {_OTHER[usual]!r} could mark decimals or "
+                f"thousands. Pass --decimal '{_OTHER[usual]}' if decimals, or --decimal "
+                f"'{usual}' if thousands."
+            )
+        return usual

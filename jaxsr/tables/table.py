@@ -1,154 +1,188 @@
-"""A delimited text table: its names, its cells, and which columns hold numbers."""
+"""A table that has been read: its names, its numbers, and which columns are not data."""
 
-import difflib
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from jaxsr.tables.numbers import (
-    Column,
-    Decimal,
-    decimal_mark,
-    is_label,
-    is_missing,
-    is_number,
-    to_numbers,
-)
-from jaxsr.tables.text import Row, read_text, sniff_delimiter, split_rows
+from jaxsr.hints import did_you_mean
+from jaxsr.tables.cells import TRUTH, Kind, is_date, is_number, read_cell
+from jaxsr.tables.numbers import MISSING, NUMBER, WORD, Column, Converter
+from jaxsr.tables.options import ReadOptions
+from jaxsr.tables.sentinels import find_sentinels
+from jaxsr.tables.source import open_source
+from jaxsr.tables.text import open_bytes
+from jaxsr.wording import count, listed, quoted, shown, spans
 
-_SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
-_ROWS_AT_ONCE = 20_000
+ROW_NUMBERS = "row numbers"
+_INDEX_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
-    """Columns are read as numbers only on request, so a fault in an unused one does no harm."""
+    """A column's faults are raised only when it is asked for, so an unused one does no harm."""
 
     columns: dict[str, Column]
+    lines: np.ndarray
+    unnamed: set[str]  # the columns that had no name, and are called x0, x1, ... by their place
     labels: dict[str, str]  # the columns that are not data, each with what it holds instead
-    has_header: bool
-    delimiter: str
-    rows: int
+    groups: pa.ChunkedArray | None
+    options: ReadOptions
+    notes: list[str]
 
-    def require(self, names: Sequence[str]) -> None:
-        if missing := [name for name in names if name not in self.columns]:
-            near = difflib.get_close_matches(missing[0], self.columns, n=1)
-            hint = f" Did you mean {near[0]!r}?" if near else ""
-            raise ValueError(
-                f"No column is named {listed(missing)}.{hint} "
-                f"The columns are: {listed(list(self.columns))}."
+    @property
+    def has_names(self) -> bool:
+        return len(self.unnamed) < len(self.columns)
+
+    def find(self, names: Iterable[str]) -> list[str]:
+        """The table's spelling of these names. One with commas may be a list of several."""
+        parts = [
+            part
+            for name in ([names] if isinstance(names, str) else names)
+            for part in ([name] if tidy_name(name) in self.columns else name.split(","))
+        ]
+        return find_names(parts, list(self.columns))
+
+    def numbers(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """These columns in float64, with NaN for what is missing. Adds to the notes."""
+        columns = {name: self._values(name) for name in names}
+        marks = [str(mark).lower() for mark in self.options.missing]
+        for value in (read_cell(mark.replace(",", "."), ".").value for mark in marks):
+            for values in columns.values():
+                values[values == value] = np.nan
+        sentinels = {} if "none" in marks else find_sentinels(columns)
+        for value in dict.fromkeys(value for value, _ in sentinels.values()):
+            holders = [name for name, found in sentinels.items() if found[0] == value]
+            if not sentinels[holders[0]][1]:
+                is_marked = columns[holders[0]] == value
+                raise ValueError(
+                    f"Column {holders[0]!r} has {value:.10g}, far from its other values, on "
+                    f"{spans(self.lines[is_marked].tolist())}. Pass --missing {value:.10g} if that "
+                    "marks a missing value, or --missing none if it is real."
+                )
+            for name in holders:
+                columns[name][columns[name] == value] = np.nan
+            self.notes.append(
+                f"Took {value:.10g} to mark a missing value in {listed(holders, 5)}. "
+                "If it is real, pass --missing none."
             )
+        return columns
 
-    def numbers(self, names: Sequence[str], decimal: Decimal | None = None) -> np.ndarray:
-        """The named columns in float64, with shape (rows, columns)."""
-        self.require(names)
-        data = [column for name, column in self.columns.items() if name not in self.labels]
-        values = np.empty((self.rows, len(names)))
-        mark = decimal or decimal_mark(data, self.delimiter)
-        for place, name in enumerate(names):
-            values[:, place] = to_numbers(self.columns[name], mark)
-        return values
+    def _values(self, name: str) -> np.ndarray:
+        column = self.columns[name]
+        if self.labels.get(name, ROW_NUMBERS) != ROW_NUMBERS:
+            raise ValueError(f"Column {name!r} holds no numbers ({self.labels[name]}).")
+        forms = [form for form, cells in column.counts.most_common() if cells and form != MISSING]
+        usual = next((form for form in forms if form.kind <= Kind.MEASURE), NUMBER)
+        if strays := [form for form in forms if form != usual]:
+            example = min((column.first[f] for f in strays if f in column.first), default=None)
+            raise ValueError(_complaint(name, *(example or column.first[usual])))
+        if usual.unit not in ("", TRUTH):
+            self.notes.append(f"Column {name!r} is in {usual.unit!r}; its numbers are as written.")
+        column.parts[:] = [np.concatenate(column.parts)]
+        return column.parts[0]
 
 
-def listed(names: Sequence[str], most: int = 20) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+def _complaint(name: str, line: int, text: str) -> str:
+    where = f"Line {line} has {quoted(text)} in column {name!r}"
+    leave = f"--drop-lines {line} to leave out the row, or --exclude to leave out the column."
+    if text.startswith("="):
+        return f"{where}, a formula with no saved value. Open the file and save it again."
+    if is_number(text) and {".", ","} & set(text):
+        return f"{where}, unlike the numbers around it. Check --decimal and units, or pass {leave}"
+    if read_cell(text, ".").kind in (Kind.NUMBER, Kind.MEASURE):
+        return f"{where}, but other rows have another unit, or none. Use one unit, or pass {leave}"
+    return (
+        f"{where}, which is not a finite number. Pass --missing {quoted(text)} if it marks a "
+        f"missing value, {leave}"
+    )
 
 
 def tidy_name(cell: str) -> str:
-    return " ".join(cell.split())
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
-def read_table(path: Path) -> Table:
-    """Read a table with at most one line of names. Unnamed columns are called x0, x1, ..."""
-    text = read_text(path)
-    delimiter = sniff_delimiter(text)
-    lines, cells = _grid(split_rows(text, delimiter))
-    has_header = _has_header(lines[0], cells)
-    header = [tidy_name(cell) for cell in cells[0]] if has_header else [""] * cells.shape[1]
-    lines, cells = lines[has_header:], cells[has_header:]
-    if not len(cells):
-        raise ValueError("The file has a line of names but no rows of numbers.")
-    if all(map(is_label, cells[0])) and any(map(is_number, cells[1:100].flat)):
+def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Case may differ, but not in short names: `t` and `T` are different quantities."""
+
+    def fold(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold() if len(name) > 2 else name
+
+    counts = Counter(map(fold, names))
+    loose = {fold(name): name for name in names if counts[fold(name)] == 1}
+    exact = set(names)
+    found = [n if n in exact else loose.get(fold(n), n) for n in map(tidy_name, wanted)]
+    if missing := [name for name in found if name not in exact]:
+        hint = did_you_mean(missing[0], names)
         raise ValueError(
-            f"Line {lines[0]} holds no numbers. Only one line, of names, may come before the "
-            "data: remove any titles, and any line of units."
+            f"No column is named {listed(missing)}.{hint} The columns are: {listed(names)}."
         )
-    columns = [
-        Column(name or f"x{place}", cells[:, place], lines) for place, name in enumerate(header)
-    ]
-    if repeated := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
-        raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
-    labels = {}
-    for place, column in enumerate(columns):
-        if all(map(is_label, column.cells)):
-            labels[column.name] = "empty" if all(map(is_missing, column.cells)) else "text"
-            _refuse_summary(column)
-        elif place == 0 and has_header and _is_row_index(header[0], column):
-            labels[column.name] = "row numbers"
-    return Table({c.name: c for c in columns}, labels, has_header, delimiter, len(cells))
+    return found
 
 
-def _grid(rows: Iterator[Row]) -> tuple[np.ndarray, np.ndarray]:
-    """Line numbers, and cells with shape (rows, columns), without wholly blank columns."""
-    first = next(rows, None)
-    if first is None:
-        raise ValueError("The file is empty.")
-    width = len(first.cells)
-    filled = max(place for place, cell in enumerate(first.cells) if cell) + 1
-    lines: list[int] = []
-    blocks = []
-    rows = chain([first], rows)
-    while block := list(islice(rows, _ROWS_AT_ONCE)):
-        for line, cells in block:
-            if len(cells) < filled or any(cells[width:]):
-                raise ValueError(
-                    f"Lines {first.line} and {line} differ in their number of cells ({width} and "
-                    f"{len(cells)}). A table is one line of names, then rows of that length: "
-                    "remove titles, comments and notes, and quote cells that hold the delimiter."
-                )
-            lines.append(line)
-        padded = [(cells + [""] * (width - len(cells)))[:width] for _, cells in block]
-        blocks.append(np.array(padded, dtype=np.dtypes.StringDType()))
-    grid = np.concatenate(blocks)
-    return np.array(lines), grid[:, (grid != "").any(axis=0)]
+def load_table(path: Path, options: ReadOptions, group: str | None = None) -> Table:
+    """Read every column as numbers, and the column `group` also as it is written."""
+    with open_bytes(path) as stream:
+        source = open_source(stream, options)
+        given = _given_names(source.names, options)
+        names = [name or f"x{place}" for place, name in enumerate(given)]
+        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+            raise ValueError(
+                f"More than one column is named {listed(repeated)}. Rename them, or pass --names."
+            )
+        place = None if group is None else names.index(*find_names([group], names))
+        converter = Converter(names, source.delimiter, options)
+        lines, groups = [], []
+        for block in source.blocks:
+            converter.add(block)
+            lines.append(block.lines)
+            groups += [] if place is None else [block.columns[place]]
+    if not sum(map(len, lines)):
+        raise ValueError("The table has no rows of numbers.")
+    notes = [f"Read {count(sum(map(len, lines)), 'row')} from {shown(path)}.", *source.notes]
+    if not any(given):
+        notes.append("It has no line of names, so its columns are called x0, x1, ...")
+    notes += [f"Passed over {spans(sorted(v))} ({k})." for k, v in source.passed.items() if v]
+    if converter.thousands:
+        value = read_cell(converter.thousands, converter.mark or ".").value
+        notes.append(f"Took {quoted(converter.thousands)} to be {value:.15g}, and others likewise.")
+    columns = dict(zip(names, converter.columns, strict=True))
+    labels = {name: what for name, column in columns.items() if (what := _label(column))}
+    unnamed = {name for name, was in zip(names, given, strict=True) if not was}
+    for name in names:
+        is_index = name == names[0] and name in unnamed and all(given[1:2]) and len(given) > 1
+        if (is_index or _INDEX_NAMES.fullmatch(name)) and _are_row_numbers(columns[name]):
+            labels.setdefault(name, ROW_NUMBERS)
+    for name in unnamed & {name for name, what in labels.items() if what == "empty"}:
+        del columns[name], labels[name]
+        unnamed.remove(name)
+    grouping = pa.chunked_array(groups) if groups else None
+    return Table(columns, np.concatenate(lines), unnamed, labels, grouping, options, notes)
 
 
-def _has_header(line: int, cells: np.ndarray) -> bool:
-    """Whether the first row holds names, judged by its cells above the columns of numbers."""
-    first, body = cells[0], cells[1:100]
-    above = [cell for cell, below in zip(first, body.T, strict=True) if any(map(is_number, below))]
-    if not above:
-        return not any(map(is_number, first))
-    numbers = [cell for cell in above if is_number(cell)]
-    words = [cell for cell in above if not is_number(cell) and not is_missing(cell)]
-    is_whole = all(cell.isdigit() for cell in numbers)
-    if not numbers or (words and is_whole and any(map(is_label, words))):
-        return True
-    # pandas writes 0, 1, ... above columns that have no names.
-    is_count = len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
-    if words or (is_count and not all(cell.lstrip("-").isdigit() for cell in body[0])):
-        raise ValueError(
-            f"Line {line} ({listed(first.tolist(), 6)}) could be names or data. "
-            "Start the file with a line of names that are not numbers."
-        )
-    return False
+def _given_names(found: list[str], options: ReadOptions) -> list[str]:
+    names = list(options.names) or found
+    if len(names) > len(found) or any(found[len(names) :]):
+        raise ValueError(f"--names has {count(len(names), 'name')} for {len(found)} columns.")
+    return [tidy_name(name) for name in names] + [""] * (len(found) - len(names))
 
 
-def _is_row_index(name: str, column: Column) -> bool:
-    """pandas and R write row numbers in a first column without a name."""
-    return name in ("", "Unnamed: 0") and bool(np.strings.isdigit(column.cells).all())
+def _label(column: Column) -> str | None:
+    """What a column holds, if that is not mostly numbers."""
+    words = column.counts[WORD]
+    numbers = column.counts.total() - words - column.counts[MISSING]
+    if not words or numbers >= words:
+        return None if numbers else "empty"
+    if plain := column.counts[NUMBER]:
+        return f"text such as {quoted(column.first[WORD].text)}, with {count(plain, 'number')}"
+    return "dates or times" if is_date(column.first[WORD].text) else "text"
 
 
-def _refuse_summary(column: Column) -> None:
-    is_summary = _SUMMARY.fullmatch(column.cells[-1])
-    if is_summary and np.count_nonzero(column.cells == column.cells[-1]) == 1:
-        raise ValueError(
-            f"{column.cite(-1)}, so it looks like a summary of the rows above. "
-            "Remove that line or, if it is data, change that word."
-        )
+def _are_row_numbers(column: Column) -> bool:
+    start = np.concatenate([part[:1000] for part in column.parts])
+    return bool((start == np.abs(start.round())).all()) and len(np.unique(start)) > len(start) / 2
