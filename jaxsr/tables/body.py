@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -39,16 +38,17 @@ class Body:
         self.strays: list[Row] = []  # a footer, unless data follow
 
     def blocks(self, parts: Iterable[Block | list[Row]]) -> Iterator[Block]:
-        for part, following in pairwise(chain(parts, [None])):
-            assert part is not None
+        held = None  # until it is known not to be the last
+        for part in parts:
             block = self._screen(self._regular(part))
-            if following is None:
-                block = self._without_summaries(block)
             self.strays.sort()
             is_inside = len(block.lines) and self.strays and self.strays[0].line < block.lines[-1]
             if is_inside or len(self.strays) > _LONGEST_FOOTER:
                 raise self._refusal(self.strays[0])
-            yield block
+            if len(block.lines):
+                yield from [held] if held else []
+                held = block
+        yield from [self._without_summaries(held)] if held else []
         for row in self.strays:
             is_summary = any(map(_SUMMARY.fullmatch, row.cells))
             if 2 * sum(map(is_number, row.cells)) > row.filled and not is_summary:

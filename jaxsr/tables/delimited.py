@@ -22,7 +22,7 @@ _LONGEST_CELL_LINES = 100
 _SNIFFED = 2000  # characters of a line
 # Commas and spaces come last, as they also occur inside numbers.
 _DELIMITERS = "\t;|, "
-_QUOTED = re.compile(r'"[^"\n]*"|["\']')
+_QUOTED = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|""){0,500}+"(?![^\n\t;|, ])|["\']')
 _RULE = re.compile(r"[-=_+|:\s]*(---|===|___)[-=_+|:\s]*")
 
 
@@ -41,7 +41,8 @@ class Delimited:
             raise ValueError("This is a binary file of a kind that jaxsr does not read.")
         lines = text.split("\n")
         _require_short(max(map(len, lines)))
-        is_dropped = options.drops(np.arange(1, len(lines) + 1))
+        numbers = np.arange(1, len(lines) + 1)
+        is_dropped = options.drops(numbers) | (numbers < (options.header or 0))
         lines = [line for line, drop in zip(lines, is_dropped, strict=True) if not drop]
         declared = re.match(r'"?sep=(.)"?\n', text)
         self.delimiter = options.delimiter or (declared[1] if declared else _sniff(lines, options))
@@ -139,7 +140,8 @@ def _require_short(characters: int) -> None:
 
 def _sniff(lines: list[str], options: ReadOptions) -> str:
     """The delimiter of most runs of lines with digits: titles and notes hold any punctuation."""
-    lines = [line.strip(" ")[:_SNIFFED] for line in lines[options.header or 0 :]]
+    text = _QUOTED.sub(lambda cell: "q0" if re.search(r"\d", cell[0]) else "q", "\n".join(lines))
+    lines = [line.strip(" ")[:_SNIFFED] for line in text.split("\n")]
     lines = [line for line in lines if re.search(r"\d", line)]
     lines = [line for line in lines if not COMMENT.match(line)] or lines
     sniffer = csv.Sniffer()
@@ -148,7 +150,7 @@ def _sniff(lines: list[str], options: ReadOptions) -> str:
     is_cut = any(len(line) == _SNIFFED for line in lines)
     size = 1 if is_cut else min(3, 1 + len(lines) // 5)
     for start in range(len(lines) - size, -1, -max(1, len(lines) // 20)):
-        run = [re.sub(" +", " ", _QUOTED.sub("q", line)) for line in lines[start : start + size]]
+        run = [re.sub(" +", " ", line) for line in lines[start : start + size]]
         if all(" " in line and "\t" not in line and _is_spaced_numbers(line) for line in run):
             votes[" "] += 1
             continue

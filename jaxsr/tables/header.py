@@ -76,7 +76,10 @@ def _may_be_data(row: Row, shape: Shape) -> bool:
     if shape.is_comment(row):
         return False
     if not shape.fits(row):
-        return row.filled > 1 and all(map(is_number, row.cells[: row.filled]))
+        places = len(shape.numeric)
+        is_cut = row.filled > 1 and all(map(is_number, row.cells[: row.filled]))
+        is_alike = (0 in shape.numeric) == is_number(row.cells[0]) and row.filled > 1
+        return is_cut or (is_alike and sum(map(is_number, row.cells)) >= max(places - 1, 1))
     numbers, words = shape.tally(row)
     has_marks = any(row.cells[place] for place in shape.numeric if place < len(row.cells))
     return numbers > 0 or (has_marks and not words)
@@ -142,20 +145,9 @@ def _names(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> list[
         is_name = delimiter != " " and (not bare or cells[0].startswith(("# of ", "% ")))
         cells[0] = cells[0] if is_name else bare
     if delimiter == " ":
-        text = _MARKS.sub("", row.text)
-        words = [cell for cell in cells if cell]
-        splits = [
-            _NAME_AND_UNIT.findall(text),
-            words,
-            _PHRASE.findall(text),
-            re.split("[,;]", text),
-        ]
-        splits = [words] if '"' in text else splits
-        splits += [split[1:] for split in splits if split and split[0].endswith(":")]
-        cells = next((split for split in splits if len(split) == shape.width), splits[0])
-        if cells and cells[0].endswith(":"):
-            cells = cells[1:]
-    if shape.filled <= len(cells) and (not shape.needed or not any(cells[shape.width :])):
+        cells = _aligned_names(row.text, cells, shape.width)
+    is_met = any(len(row.cells) == len(cells) for row in data)  # by a row with a remark at its end
+    if shape.filled <= len(cells) and (not shape.needed or is_met or not any(cells[shape.width :])):
         return cells
     # R and pandas put no name above the rows' labels.
     labels = [row.cells[0] for row in data]
@@ -164,6 +156,15 @@ def _names(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> list[
     if shape.needed and 1 < len(cells) == shape.filled - 1 and is_labelled:
         return ["", *cells]
     return None if shape.needed else cells + [""] * (shape.filled - len(cells))
+
+
+def _aligned_names(text: str, words: list[str], width: int) -> list[str]:
+    """Names may hold the spaces that part the data, and may follow a label such as `Data:`."""
+    if '"' in text:
+        return [word for word in words if word]
+    text = re.sub(r"^\s*[A-Za-z]+:\s", "", _MARKS.sub("", text))
+    splits = [_NAME_AND_UNIT.findall(text), _PHRASE.findall(text), re.split("[,;]", text)]
+    return next((split for split in splits if len(split) == width), splits[0])
 
 
 def _listing(above: Sequence[Row], shape: Shape) -> tuple[list[str], list[int]] | None:

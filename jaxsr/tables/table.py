@@ -185,4 +185,6 @@ def _label(column: Column) -> str | None:
 
 def _are_row_numbers(column: Column) -> bool:
     start = np.concatenate([part[:1000] for part in column.parts])
-    return bool((start == np.abs(start.round())).all()) and len(np.unique(start)) > len(start) / 2
+    are_years = start.min() > 1800 and start.max() < 2100
+    are_whole = bool((start == np.abs(start.round())).all())
+    return are_whole and not are_years and len(np.unique(start)) > len(start) / 2

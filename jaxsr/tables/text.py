@@ -21,10 +21,10 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, zlib.error, OSError, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @contextmanager
@@ -44,7 +44,9 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
                     stream = stack.enter_context(unpack(stream))
             yield stream
         except _DAMAGE as error:
-            raise ValueError(f"This compressed file is damaged ({error}).") from None
+            if getattr(error, "errno", None):
+                raise
+            raise ValueError(f"This file is damaged ({error}).") from None
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:

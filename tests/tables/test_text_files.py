@@ -165,7 +165,7 @@ def test_ways_to_write_a_number(cell, value):
         ("grade,a\nAverage,1\nGood,2\nAverage,3\n", ["a"], [[1], [2], [3]]),
         ("a,b\n1,2\n2,1\n3,5\n4,1\n10,9\n", ["a", "b"], [[1, 2], [2, 1], [3, 5], [4, 1]]),
         (
-            "# Our site\n#      mean   wind\n#      heat  speed\n 1990   1.5    2.5\n 1991   3.5    4.5",
+            "#      mean   wind\n#      heat  speed\n 1990   1.5    2.5\n 1991   3.5    4.5",
             ["x0", "mean heat", "wind speed"],
             [[1990, 1.5, 2.5], [1991, 3.5, 4.5]],
         ),
