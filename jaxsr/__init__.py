@@ -12,9 +12,12 @@ if TYPE_CHECKING:
     from jaxsr.estimators.regressor import SymbolicRegressor
     from jaxsr.estimators.storage import load, save
     from jaxsr.estimators.thesis import ThesisOptions
+    from jaxsr.expressions.constraints import Constraints
     from jaxsr.expressions.expression import Expression
     from jaxsr.expressions.front import Front
+    from jaxsr.expressions.losses import Loss
     from jaxsr.expressions.parsing import parse
+    from jaxsr.expressions.units import Units
     from jaxsr.ffx.elastic_net import elastic_net_path
     from jaxsr.ffx.options import FFXOptions
     from jaxsr.trees.custom import Operator
@@ -22,16 +25,19 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "Constraints",
     "Expression",
     "FFXFeatures",
     "FFXOptions",
     "FFXRegressor",
     "Front",
     "ImplicitRegressor",
+    "Loss",
     "Operator",
     "Search",
     "SymbolicRegressor",
     "ThesisOptions",
+    "Units",
     "__version__",
     "elastic_net_path",
     "fit_formula",
@@ -42,16 +48,19 @@ __all__ = [
 
 # Names are imported on first use: JAX and scikit-learn take seconds to load.
 _HOMES = {
+    "Constraints": "jaxsr.expressions.constraints",
     "Expression": "jaxsr.expressions.expression",
     "FFXFeatures": "jaxsr.estimators.ffx_features",
     "FFXOptions": "jaxsr.ffx.options",
     "FFXRegressor": "jaxsr.estimators.ffx_regressor",
     "Front": "jaxsr.expressions.front",
     "ImplicitRegressor": "jaxsr.estimators.implicit.regressor",
+    "Loss": "jaxsr.expressions.losses",
     "Operator": "jaxsr.trees.custom",
     "Search": "jaxsr.estimators.core",
     "SymbolicRegressor": "jaxsr.estimators.regressor",
     "ThesisOptions": "jaxsr.estimators.thesis",
+    "Units": "jaxsr.expressions.units",
     "elastic_net_path": "jaxsr.ffx.elastic_net",
     "fit_formula": "jaxsr.estimators.fit_formula",
     "load": "jaxsr.estimators.storage",

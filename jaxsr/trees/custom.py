@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxsr.trees import operators
 from jaxsr.trees.elementwise import Elementwise
 
-_TAKEN = frozenset({*operators.VOCABULARY, "neg", "group", "pi", "inf", "nan"})
+_TAKEN = frozenset({*operators.VOCABULARY, "neg", "group", "template", "pi", "inf", "nan"})
 
 
 class Operator(operators.Operator):

@@ -1,4 +1,4 @@
-"""Users' limits on the shape of trees, so that the search breeds none that could not be returned."""
+"""Limits on the shape of trees, so that the search breeds none that could not be returned."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

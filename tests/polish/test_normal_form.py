@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from jaxsr.expressions import nodes
+from jaxsr.expressions.losses import bind_loss
 from jaxsr.expressions.nodes import Number, Variable, call
 from jaxsr.expressions.parsing import parse
 from jaxsr.expressions.polish.least_squares import Tape
 from jaxsr.expressions.polish.rewriting import rewrites
-from jaxsr.expressions.polish.rounding import Rounding
-from jaxsr.expressions.polish.sample import Noise, Sample
+from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.traversal import parameters, read, variants
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.printing import to_text
@@ -64,7 +64,7 @@ def assert_same_values(form, tree):
 
 @pytest.mark.parametrize("literal", [False, True])
 def test_reading_and_writing_keep_values(literal):
-    sample = Sample(X, X[:, 0], np.ones(len(X)), (Noise(1.0),), Rounding())
+    sample = Sample(X, np.ones(len(X)), bind_loss(None, X[:, 0]), [])
     for tree in tame_trees(1, 500):
         form = read(tree, POSITIVE, literal)
         assert_same_values(form, tree)

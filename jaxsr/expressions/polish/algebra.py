@@ -25,13 +25,13 @@ from jaxsr.expressions.polish.constants import (
 )
 from jaxsr.trees.operators import operator_named
 
-VARIABLE, GROUP = "", "group"
+VARIABLE, GROUP, TEMPLATE = "", "group", "template"
 ODD_FUNCTIONS = ("sin", "tan", "tanh", "asin", "atan")
 _INVERSES = {"sin": "asin", "cos": "acos", "tan": "atan"}
 
 
 class Atom(NamedTuple):
-    """A variable, a sum in brackets (a group), or a registry function of sums."""
+    """A variable, a sum in brackets (a group), a function of sums, or a template of them."""
 
     name: str
     arguments: tuple["Sum", ...] = ()
@@ -214,6 +214,8 @@ def apply(name: str, *arguments: Sum) -> Sum:
     first = arguments[0]
     if name == GROUP:
         return first
+    if name == TEMPLATE:
+        return lone(Atom(name, arguments))
     numbers = [number for form in arguments if (number := as_constant(form)) is not None]
     if len(numbers) == len(arguments):
         value = float(operator_named(name).apply(np, *(np.float64(n.value) for n in numbers)))

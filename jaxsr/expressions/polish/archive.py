@@ -18,6 +18,10 @@ _LEADERS = 4
 _CHECKED_ROWS = 100_000
 
 
+class NoFormulaError(ValueError):
+    pass
+
+
 @dataclass(eq=False)
 class Record:
     model: Model
@@ -61,7 +65,7 @@ def _changes_sign(atom: Atom, model: Model) -> bool:
 
 
 class Archive:
-    """Holds models fitted on the table's large sample, starting with the constant.
+    """Holds models fitted on the table's large sample, starting with the constant, if permitted.
 
     Asking for the front changes nothing that later offers depend on, so a run's result is the
     same however often it is displayed.
@@ -69,9 +73,10 @@ class Archive:
 
     def __init__(self, table: Table, constant: Model) -> None:
         self._table = table
-        self._constant = Record(constant, constant.node, constant.score, table)
-        self._leaders = [self._constant]
-        self._records = [self._constant]
+        score = constant.score if constant.is_permitted else math.inf
+        self._leaders = [Record(constant, constant.node, score, table)]
+        self._fallback = self._leaders[: constant.is_permitted]
+        self._records = list(self._fallback)
 
     @property
     def leader(self) -> Record:
@@ -81,7 +86,7 @@ class Archive:
     @property
     def contenders(self) -> list[Record]:
         """The leaders, then the front from its most accurate end."""
-        return [*self._leaders, *reversed(self._records)]
+        return [r for r in (*self._leaders, *reversed(self._records)) if r.score < math.inf]
 
     def loss_at(self, size: float) -> float:
         """The lowest loss among the models no larger than `size`."""
@@ -100,7 +105,7 @@ class Archive:
             self._leaders, self._records = leaders, records
 
     def _is_gain(self, loss: float, over: float) -> bool:
-        return loss < over * (1 - 1e-9) - self._table.loss_floor
+        return loss < over * (1 - math.copysign(1e-9, over)) - self._table.loss_floor
 
     def _staircase(
         self, records: Iterable[Record], loss: Callable[[Record], float]
@@ -114,9 +119,13 @@ class Archive:
 
     def front(self) -> tuple[list[Record], int]:
         """The models by increasing size and decreasing loss, and the index of the chosen one."""
-        finite = [r for r in (self._constant, *self._records) if not math.isnan(r.loss)]
-        ranked = sorted(self._leaders + finite, key=lambda r: r.score)
-        chosen = next(record for record in ranked if not math.isnan(record.loss))
+        finite = [r for r in (*self._fallback, *self._records) if not math.isnan(r.loss)]
+        ranked = sorted(self.contenders + finite, key=lambda r: r.score)
+        if (chosen := next((r for r in ranked if not math.isnan(r.loss)), None)) is None:
+            raise NoFormulaError(
+                "No formula was found that meets the constraints and is finite on every row. "
+                "Loosen them, or search for longer."
+            )
         records = self._staircase(finite, lambda r: r.loss)
         below = [r for r in records if r.size < chosen.size and self._is_gain(chosen.loss, r.loss)]
         above = [r for r in records if r.size > chosen.size and self._is_gain(r.loss, chosen.loss)]

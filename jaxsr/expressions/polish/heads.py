@@ -44,7 +44,7 @@ def linear_form(parts: list[Sum], sample: Sample) -> Sum | None:
     """The best sum of multiples of the parts and a constant."""
     parts = [part for part in parts if algebra.as_constant(part) is None]
     columns = [sample.values(part) for part in parts]
-    solution = _regress(columns, sample.y, np.sqrt(sample.weights))
+    solution = _regress(columns, sample.working_y, np.sqrt(sample.working_weights))
     if solution is None:
         return None
     weighted = zip(solution, [algebra.constant(ONE), *parts], strict=True)
@@ -93,20 +93,20 @@ def power_form(parts: list[Sum], sample: Sample) -> Sum | None:
     """The best product of powers, with an exponent for every factor of every part."""
     atoms = list(dict.fromkeys(atom for part in parts for atom in _bases(part)))
     columns = [sample.atom_values(atom) for atom in atoms]
-    size = np.abs(sample.y)
+    size = np.abs(sample.working_y)
     usable = np.all([size > 0, *(column != 0 for column in columns)], axis=0)
     if usable.sum() < 2:
         return None
-    weights = np.sqrt(sample.weights) * np.minimum(1, size / np.quantile(size[usable], 0.8))
+    weights = np.sqrt(sample.working_weights) * np.minimum(1, size / np.quantile(size[usable], 0.8))
     logs = [np.log(np.abs(column[usable])) for column in columns]
     solution = _regress(logs, np.log(size[usable]), weights[usable])
     if solution is None or not np.isfinite(solution).all():
         return None
     exponents = solution[1:]
-    is_odd = _sign_carriers(columns, exponents, sample.y, weights)
+    is_odd = _sign_carriers(columns, exponents, sample.working_y, weights)
     factors = zip(atoms, exponents, columns, is_odd, strict=True)
     form = multiply(*(_signed_power(*factor) for factor in factors if factor[1]))
-    ratios = (sample.y / sample.values(form))[usable & (weights >= np.median(weights))]
+    ratios = (sample.working_y / sample.values(form))[usable & (weights >= np.median(weights))]
     return multiply(fitted(np.median(ratios)), form) if len(ratios) else None
 
 

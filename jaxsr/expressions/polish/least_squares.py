@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Apply, Node, Number
-from jaxsr.expressions.polish.sample import Target
+from jaxsr.expressions.polish.targets import LossTarget, Target
 
 
 class Tape:
@@ -82,11 +82,39 @@ class Solution(NamedTuple):
 def minimise(
     tape: Tape, start: np.ndarray, scales: np.ndarray, target: Target, iterations: int
 ) -> Solution | None:
-    """The least-squares parameters near `start`, or None if the formula is not finite there.
+    """The best parameters near `start`, or None if the formula is not finite there.
 
     `scales` marks parameters that multiply something exponential in another parameter. Their
     valleys are straight in the logarithm, so steps are tried there first.
     """
+    if not isinstance(target, LossTarget):
+        return _least_squares(tape, start, scales, target, iterations)
+    parameters, values, passes = start, tape.values(start), 0
+    loss, idle = target.total(values), 0
+    for turn in range(2 * iterations if len(start) and math.isfinite(loss) else 0):
+        stand_in = target.stand_in(values, blur=max(0.3 * 0.6**turn, 1e-4))
+        if (aim := _least_squares(tape, parameters, scales, stand_in, 1)) is None:
+            break
+        step, before, origin = aim.parameters - parameters, loss, parameters
+        passes += aim.passes + 8
+        # Reweighted steps fall short on a robust loss, and may overshoot on any other.
+        for lengths in ((1, 2, 4, 8), (0.4, 0.1)):
+            for length in lengths if loss == before else ():
+                trial_values = tape.values(origin + length * step)
+                if (trial_loss := target.total(trial_values)) < loss:
+                    parameters, values, loss = origin + length * step, trial_values, trial_loss
+                elif length >= 1:
+                    break
+        idle = idle + 1 if before - loss <= 1e-7 * abs(loss) else 0
+        if idle > 3 * target.loss.shape.is_robust:
+            break
+    solution = _least_squares(tape, parameters, scales, target, 0)
+    return solution and solution._replace(passes=solution.passes + passes)
+
+
+def _least_squares(
+    tape: Tape, start: np.ndarray, scales: np.ndarray, target: Target, iterations: int
+) -> Solution | None:
     parameters, values = start, tape.values(start)
     residual = target.residual(values)
     loss, rows, count = float(residual @ residual), len(residual), len(start)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish import criterion
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.constants import ZERO, Constant
 from jaxsr.expressions.polish.least_squares import Solution, Tape, minimise
-from jaxsr.expressions.polish.sample import Sample, Target
+from jaxsr.expressions.polish.limits import Limits
+from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.targets import Target
 from jaxsr.expressions.polish.traversal import parameters, substitute, sums
 from jaxsr.expressions.polish.writing import Writer
 
@@ -32,6 +33,7 @@ class Model:
     variance: float  # of the residuals, in the target's units
     precision_cost: float
     score: float
+    excess: float  # See `Review`.
     is_permitted: bool
 
     @property
@@ -40,9 +42,8 @@ class Model:
 
     @property
     def loss(self) -> float:
-        """The weighted mean squared error on the sample."""
-        errors = self.sample.y - self.solution.values
-        return float(np.average(errors**2, weights=self.sample.weights))
+        """The weighted mean loss on the sample."""
+        return self.sample.loss(self.solution.values)
 
     @property
     def misfit(self) -> float:
@@ -54,12 +55,15 @@ class Model:
 class Fitter:
     """Fits forms within the user's limits, and counts the work in rough microseconds."""
 
-    def __init__(self, writer: Writer, max_size: int) -> None:
-        self.writer, self.max_size = writer, max_size
+    def __init__(self, writer: Writer, limits: Limits) -> None:
+        self.writer, self.limits = writer, limits
         self.work = 0
 
     def charge(self, operations: float, rows: int = 0) -> None:
         self.work += int(operations * (1 + rows / 1200))
+
+    def is_writable(self, form: Sum, node: Node) -> bool:
+        return self.writer.permits(node)
 
     def fit(self, form: Sum, sample: Sample, iterations: int = 10) -> Model | None:
         """The form with its best constants under the likelier noise, or None if not finite."""
@@ -108,11 +112,12 @@ class Fitter:
         precision = criterion.precision_cost(sharpness)
         score = criterion.misfit(floored, sample.rows, count) + target.offset
         score += criterion.structure_cost(form, sample.rows) + precision
-        excess = max(nodes.size(node) - self.max_size, 0)
-        is_permitted = not excess and self.writer.permits(node)
-        if not is_permitted:
-            score += _BREACH_COST + _OVERSIZE_COST * excess
-        return Model(form, node, sample, target, solution, variance, precision, score, is_permitted)
+        node, excess, is_complete, surcharge = self.limits.review(node)
+        is_permitted = not excess and is_complete and self.is_writable(form, node)
+        score += surcharge + (0 if is_permitted else _BREACH_COST + _OVERSIZE_COST * excess)
+        return Model(
+            form, node, sample, target, solution, variance, precision, score, excess, is_permitted
+        )
 
 
 def _scales(form: Sum) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +10,20 @@ import numpy as np
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
+from jaxsr.expressions.losses import RowLoss, bind_loss
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish import algebra, criterion
+from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.archive import Archive, Record
 from jaxsr.expressions.polish.exactness import is_no_accident, with_short_decimals
 from jaxsr.expressions.polish.heads import Candidate, headed_form, literal_forms
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pieces import pieces
 from jaxsr.expressions.polish.simplifier import Simplifier, untied
 from jaxsr.expressions.polish.table import Table
+from jaxsr.expressions.polish.targets import LossTarget
+from jaxsr.expressions.polish.traversal import columns, read
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.trees.operators import Operator
 
@@ -33,7 +38,8 @@ _VOTERS = 8
 class Polisher:
     """Turns candidates into clean formulas, keeps their front, and chooses one.
 
-    `X` is (rows, columns) and `y` (rows,), in float64; `weights` are positive, or None.
+    `X` is (rows, columns) and `y` (rows,), in float64; `weights` are positive, or None. `loss` is
+    bound to `y`, and `limits` replaces the plain limit of `max_size`.
     """
 
     def __init__(
@@ -44,15 +50,51 @@ class Polisher:
         names: Sequence[str],
         operators: tuple[Operator, ...],
         max_size: int,
+        loss: RowLoss | None = None,
+        limits: Limits | None = None,
     ) -> None:
-        self._names = tuple(names)
-        self._fitter = Fitter(Writer(operator.name for operator in operators), max_size)
+        self.names = tuple(names)
+        writer = Writer(operator.name for operator in operators)
+        self._fitter = Fitter(writer, limits or Limits(max_size))
+        with np.errstate(all="ignore"):
+            self._table = Table(X, loss or bind_loss(None, y), weights)
+            self._constant = self._constant_model()
+        self._forget()
+
+    def _forget(self) -> None:
         self._results: dict[object, Node | None] = {}
         self._entries: dict[Record, Entry] = {}
         self._verdict: tuple[Record, bool] | None = None
+        self._archive = Archive(self._table, self._constant)
+        self._fitter.work = 0
+
+    def kept(self) -> list[Node]:
+        """The formulas that lead or are on the front."""
+        return list(dict.fromkeys(record.node for record in self._archive.contenders))
+
+    def restart(self, formulas: Iterable[Node]) -> None:
+        """Forget all but these formulas, so that what follows depends on them alone."""
+        self._forget()
         with np.errstate(all="ignore"):
-            self._table = Table(X, y, weights)
-            self._archive = Archive(self._table, self._constant_model())
+            for formula in formulas:
+                self._adopt(formula)
+            for sample in (self._table.small, self._table.large):
+                sample.reweigh(sample.values(self._archive.leader.model.form))
+        self._fitter.work = 0
+
+    def _adopt(self, formula: Node) -> None:
+        for literal in (False, True):
+            model = self._fitter.fit(
+                read(formula, self._table.positive, literal), self._table.large
+            )
+            if model and model.is_permitted:
+                self._keep(model)
+                return
+
+    @property
+    def leader(self) -> Node:
+        """The chosen formula or, while none is permitted, a constant."""
+        return self._archive.leader.node
 
     @property
     def work(self) -> int:
@@ -72,7 +114,8 @@ class Polisher:
             model, fits = leader.model, self._table.fits_to_rounding
             with np.errstate(all="ignore"):
                 is_exact = (
-                    self._is_close(model)
+                    model.is_permitted
+                    and self._is_close(model)
                     and is_no_accident(model)
                     and fits(leader.node, model.target.noise, everywhere=True)
                 )
@@ -84,7 +127,7 @@ class Polisher:
             records, chosen = self._archive.front()
         self._entries = {
             record: self._entries.get(record)
-            or Entry(Expression(record.node, self._names, self._table.ranges), record.loss)
+            or Entry(Expression(record.node, self.names, self._table.ranges), record.loss)
             for record in records
         }
         return Front(self._entries.values(), chosen)
@@ -117,7 +160,8 @@ class Polisher:
         is_flat = sample.y.min() == sample.y.max()
         mean = sample.y[0] if is_flat else np.average(sample.y, weights=sample.weights)
         form = algebra.fitted(mean) if mean else ()
-        fits = (self._fitter.fit_under(form, sample, t, 10 * (not is_flat)) for t in sample.targets)
+        steps = 10 * (not is_flat or sample.row_loss.shape.curvature is not None)
+        fits = (self._fitter.fit_under(form, sample, target, steps) for target in sample.targets)
         # The mean stands for the constant model, whichever noise is likelier.
         model, *others = filter(None, fits)
         return replace(model, score=min(fit.score for fit in (model, *others)))
@@ -126,6 +170,7 @@ class Polisher:
         table, fitter = self._table, self._fitter
         fitter.charge(300)
         form = headed_form(candidate, table.small, table.positive)
+        form = None if form is None else self._with_required(form)
         model = None if form is None else fitter.fit(untied(form, table.small), table.small, 15)
         if model is None:
             return None
@@ -133,10 +178,22 @@ class Polisher:
         signature = round(model.misfit, 2), round(criterion.length(model.form), 2), effort
         if signature not in self._results:
             best = self._refine(model, effort)
-            if best is None and not fitter.writer.permits(model.node):
+            is_barred = fitter.limits.is_strict and not model.is_permitted
+            if best is None and (is_barred or not fitter.writer.permits(model.node)):
                 best = self._keep_literally(candidate)
             self._results[signature] = best
         return self._results[signature]
+
+    def _with_required(self, form: Sum) -> Sum:
+        """The form, plus a faint multiple of each required column that it lacks."""
+        sample, used = self._table.small, {atom.column for atom in columns(form)}
+        for column in self._fitter.limits.required - used:
+            faint = (
+                1e-6 * sample.targets[0].noise.unit / (np.abs(sample.columns[column]).max() or 1)
+            )
+            variable = algebra.variable(column, self._table.positive[column])
+            form = algebra.add(form, algebra.multiply(algebra.fitted(faint), variable))
+        return form
 
     def _refine(self, model: Model, effort: float) -> Node | None:
         """Spend on the model according to its promise, and return the best form kept."""
@@ -172,7 +229,10 @@ class Polisher:
             return leader.node
         if not is_no_accident(model):
             model = simplifier.leap(model)
-        return self._keep(simplifier.simplify(model, patience=10))
+        simple = simplifier.simplify(model, patience=10)
+        if simple.excess:
+            simple = self._simplifier(effort * _WORK_LIMIT).shrink(simple)
+        return self._keep(simple)
 
     def _second_opinion(self, model: Model, simple: Model, limit: float) -> Node | None:
         """Polish again on the large sample, where the small one may have cut too much."""
@@ -204,7 +264,7 @@ class Polisher:
 
     def _may_join_front(self, model: Model, shrinkage: float = 0.6) -> bool:
         """Whether it would, if polish cut it to this share of its size."""
-        size = min(nodes.size(model.node) * shrinkage, self._fitter.max_size)
+        size = min(nodes.size(model.node) * shrinkage, self._fitter.limits.max_size)
         return model.loss < self._archive.loss_at(size)
 
     def _keep(self, model: Model) -> Node | None:
@@ -213,13 +273,16 @@ class Polisher:
             return None
         fitter, large = self._fitter, self._table.large
         final = model if model.sample is large else fitter.fit(model.form, large, 6)
+        if final and isinstance(final.target, LossTarget) and self._may_lead(final):
+            final = fitter.fit(final.form, large, 25)
         if final is None or not final.is_permitted or not math.isfinite(final.score):
             return None
         node = final.node
         if final.count and self._is_close(final):
-            short = fitter.writer.write(with_short_decimals(final))
-            if self._table.fits_to_rounding(short, final.target.noise, everywhere=False):
-                node = short
+            short = fitter.limits.review(fitter.writer.write(with_short_decimals(final)))
+            if short.is_complete and not short.excess:
+                if self._table.fits_to_rounding(short.node, final.target.noise, everywhere=False):
+                    node = short.node
         elif final.target.noise.is_relative:
             # The front is ranked by absolute error, whichever noise is likelier.
             plain = fitter.fit_under(final.form, large, large.targets[0], 4)

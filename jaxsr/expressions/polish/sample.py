@@ -1,89 +1,34 @@
-"""The rows that forms are fitted on, and the two ways of measuring error on them."""
+"""The rows that forms are fitted on."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from jaxsr.expressions.polish.algebra import GROUP, Atom, Sum
-from jaxsr.expressions.polish.rounding import FLOAT64_ERROR, Rounding
+from jaxsr.expressions.losses import RowLoss
+from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, Atom, Sum
+from jaxsr.expressions.polish.targets import Target
 from jaxsr.trees.operators import operator_named
-
-# What relative noise must gain, in nats, to be preferred to absolute noise.
-_RELATIVE_NOISE_COST = 3.0
-
-
-class Noise(NamedTuple):
-    """Gaussian noise on `y / unit` or, if `is_relative`, on `asinh(y / unit)`.
-
-    The latter is the logarithm for all but the smallest values, and is defined through zero.
-    """
-
-    unit: float
-    is_relative: bool = False
-
-    def transform(self, values: np.ndarray) -> np.ndarray:
-        return np.arcsinh(values / self.unit) if self.is_relative else values / self.unit
-
-    def slope(self, values: np.ndarray) -> np.ndarray | float:
-        return 1 / np.hypot(values, self.unit) if self.is_relative else 1 / self.unit
-
-
-def noise_models(y: np.ndarray) -> tuple[Noise, ...]:
-    """Absolute noise, then relative noise if `y` spans decades."""
-    magnitudes = np.sort(np.abs(y[y != 0]))
-    if not len(magnitudes):
-        return (Noise(1.0),)
-    largest = magnitudes[-1]
-    absolute = Noise(float(largest * np.sqrt(np.mean((y / largest) ** 2))))
-    tail = len(magnitudes) // 20
-    low, high = float(magnitudes[tail]), float(magnitudes[-1 - tail])
-    if high < 30 * low or len(magnitudes) < 0.9 * len(y):
-        return (absolute,)
-    return absolute, Noise(low, is_relative=True)
-
-
-class Target:
-    """A sample's `y` under one noise model."""
-
-    def __init__(self, noise: Noise, y: np.ndarray, weights: np.ndarray, rounding: Rounding):
-        self.noise = noise
-        self._root_weights = np.sqrt(weights / weights.mean())
-        self._y = noise.transform(y)
-        slope = self.slope(y)
-        scale = np.hypot(y, noise.unit)
-        # Variances below these are not gains: float64's error, and a share of the data's rounding.
-        self.least_variance = float(np.mean((FLOAT64_ERROR * scale * slope) ** 2))
-        self.floor = self.least_variance + float(np.mean((rounding.error(y) * slope) ** 2)) / 30
-        # The change of variables that makes likelihoods comparable between noise models.
-        self.offset = _RELATIVE_NOISE_COST * noise.is_relative - float(np.log(slope).sum())
-
-    def residual(self, values: np.ndarray) -> np.ndarray:
-        return (self._y - self.noise.transform(values)) * self._root_weights
-
-    def slope(self, values: np.ndarray) -> np.ndarray:
-        return self.noise.slope(values) * self._root_weights
-
-    def cost(self, values: np.ndarray) -> float:
-        residual = self.residual(values)
-        variance = float(residual @ residual) / len(residual) + self.floor
-        cost = 0.5 * len(residual) * math.log(variance) + self.offset
-        return cost if cost < math.inf else math.inf
 
 
 class Sample:
+    # The values of a template's atom, which only the template can give.
+    fill_template: Callable[[Atom], np.ndarray]
+
     def __init__(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        noises: tuple[Noise, ...],
-        rounding: Rounding,
+        self, X: np.ndarray, weights: np.ndarray, row_loss: RowLoss, targets: list[Target]
     ) -> None:
         self.columns = list(np.ascontiguousarray(X.T))
-        self.y, self.weights, self.rows = y, weights, len(y)
-        self.targets = [Target(noise, y, weights, rounding) for noise in noises]
+        self.y, self.weights, self.rows = row_loss.y, weights, len(weights)
+        self.row_loss, self.targets = row_loss, targets
+        self.reweigh(np.full(self.rows, self.y.mean()))
         self._known: dict[Atom, np.ndarray] = {}
+
+    def reweigh(self, predictions: np.ndarray) -> None:
+        """Set the least squares, near `predictions`, by which heads are solved."""
+        self.working_y, self.working_weights = stand_in(self.row_loss, self.weights, predictions)
+
+    def loss(self, predictions: np.ndarray) -> float:
+        return float(np.average(self.row_loss.values(predictions), weights=self.weights))
 
     def likeliest_target(self, values: np.ndarray) -> Target:
         if len(self.targets) == 1:
@@ -103,6 +48,8 @@ class Sample:
     def atom_values(self, atom: Atom) -> np.ndarray:
         if not atom.arguments:
             return self.columns[atom.column]
+        if atom.name == TEMPLATE:
+            return self.fill_template(atom)
         values = self._known.get(atom)
         if values is None:
             arguments = [self.values(argument) for argument in atom.arguments]
@@ -112,6 +59,18 @@ class Sample:
                 self._known.clear()
             self._known[atom] = values
         return values
+
+
+def stand_in(
+    loss: RowLoss, weights: np.ndarray, predictions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A target and weights, at most one, for least squares that finds what the loss favours."""
+    y, shares = loss.working(predictions)
+    if loss.shape.is_robust:
+        # Outliers get less than the loss gives them, or their errors would drown the rest.
+        shares = np.minimum(1.0, shares / np.quantile(shares, 0.25)) ** 2
+    shares = weights * (shares / shares.max())
+    return y, shares / shares.max()
 
 
 def _power(base: np.ndarray, exponent: float) -> np.ndarray:

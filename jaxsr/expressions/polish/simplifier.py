@@ -68,7 +68,9 @@ class Simplifier:
             if trial and snap and trial.misfit < model.score - criterion.length(trial.form):
                 trial = self.snap(trial)
             if trial and trial.score < model.score - 1e-3:
-                return trial
+                # No gain is worth a breach of the user's constraints: it could not be returned.
+                if trial.is_permitted or not (model.is_permitted and self._fitter.limits.is_strict):
+                    return trial
         return None
 
     def snap(self, model: Model) -> Model:
@@ -89,17 +91,21 @@ class Simplifier:
         return model
 
     def shrink(self, model: Model) -> Model:
-        """Prune whatever matters least until the model is within the size limit."""
+        """Prune whatever matters least until the model is within the limits."""
         fitter = self._fitter
-        while nodes.size(model.node) > fitter.max_size and fitter.work <= self._deadline:
+        while model.excess and fitter.work <= self._deadline:
             forms = pruned_forms(model, fitter, at_any_price=True)
-            size = nodes.size(model.node)
-            smaller = (form for form in forms if nodes.size(fitter.writer.write(form)) < size)
+            bulk = self._bulk(model.form)
+            smaller = (form for form in forms if self._bulk(form) < bulk)
             trials = (fitter.fit(gauged(form, model.sample), model.sample, 4) for form in smaller)
             if (trial := next(filter(None, islice(trials, 3)), None)) is None:
                 break
             model = trial
         return model
+
+    def _bulk(self, form: Sum) -> tuple[float, int]:
+        review = self._fitter.limits.review(self._fitter.writer.write(form))
+        return review.excess if review.is_complete else np.inf, nodes.size(review.node)
 
     def simplify(self, model: Model, patience: int = 3) -> Model:
         """`patience` is how many forms the search among identities may try without a gain."""

@@ -7,9 +7,11 @@ import numpy as np
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import column_ranges
+from jaxsr.expressions.losses import RowLoss
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish.rounding import FLOAT64_ERROR, Rounding, detect_rounding
-from jaxsr.expressions.polish.sample import Noise, Sample, noise_models
+from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.targets import Noise, make_targets, noise_models
 
 _SMALL_ROWS, _LARGE_ROWS, _CHUNK_ROWS = 256, 8192, 32768
 # Inputs with fewer digits than this are settings, such as 0.1, 0.2, ..., and so are exact.
@@ -31,8 +33,9 @@ def _extreme_rows(X: np.ndarray) -> np.ndarray:
 
 
 class Table:
-    def __init__(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> None:
-        self._X, self._y, self._weights = X, y, weights
+    def __init__(self, X: np.ndarray, row_loss: RowLoss, weights: np.ndarray | None) -> None:
+        self._X, self._row_loss, self._weights = X, row_loss, weights
+        y = row_loss.y
         self.rows = len(y)
         extremes = _extreme_rows(X)
         self.ranges = column_ranges(X[extremes])
@@ -42,33 +45,35 @@ class Table:
         order = np.concatenate([order, extremes[~np.isin(extremes, order)]])
         self._rounding = detect_rounding(y[order])
         noises = noise_models(y[order])
-        self._unit = noises[0].unit
 
         def sample(rows: np.ndarray) -> Sample:
             shares = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].max()
-            return Sample(X[rows], y[rows], shares, noises, self._rounding)
+            loss = row_loss.take(rows)
+            return Sample(X[rows], shares, loss, make_targets(loss, shares, noises, self._rounding))
 
         self.large = sample(order)
         self.small = sample(order[:_SMALL_ROWS]) if len(y) > 2 * _SMALL_ROWS else self.large
         self._input_roundings: dict[int, Rounding] = {}
         # Losses closer than this are equal, but for float64's own error.
-        self.loss_floor = (FLOAT64_ERROR * self._unit) * (FLOAT64_ERROR * self._unit)
+        small = self.small
+        rise = small.loss(small.y + FLOAT64_ERROR * noises[0].unit) - small.loss(small.y)
+        self.loss_floor = abs(rise) if math.isfinite(rise) else 0.0
 
-    def _chunks(self) -> Iterator[tuple[list[np.ndarray], np.ndarray, np.ndarray]]:
+    def _chunks(self) -> Iterator[tuple[list[np.ndarray], RowLoss, np.ndarray]]:
         for start in range(0, self.rows, _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            y = self._y[rows]
-            weights = np.ones(len(y)) if self._weights is None else self._weights[rows]
-            yield list(self._X[rows].T), y, weights
+            loss = self._row_loss.take(rows)
+            weights = np.ones(len(loss.y)) if self._weights is None else self._weights[rows]
+            yield list(self._X[rows].T), loss, weights
 
     def loss(self, node: Node) -> float:
-        """The weighted mean squared error; NaN if the formula is not finite on some row."""
+        """The weighted mean loss; NaN if the formula is not finite on some row."""
         total = weight = 0.0
-        for columns, y, weights in self._chunks():
+        for columns, loss, weights in self._chunks():
             values = nodes.evaluate(node, columns, np)
             if not np.isfinite(values).all():
                 return math.nan
-            total, weight = total + weights @ (y - values) ** 2, weight + weights.sum()
+            total, weight = total + weights @ loss.values(values), weight + weights.sum()
         return float(total / weight)
 
     def _input_rounding(self, column: int) -> Rounding:
@@ -95,11 +100,12 @@ class Table:
     def fits_to_rounding(self, node: Node, noise: Noise, everywhere: bool) -> bool:
         """Whether rounding explains the errors, on the small sample or on all rows."""
         small = self.small
-        chunks = self._chunks() if everywhere else [(small.columns, small.y, small.weights)]
+        chunks = self._chunks() if everywhere else [(small.columns, small.row_loss, small.weights)]
         error = allowed = 0.0
-        for columns, y, weights in chunks:
+        for columns, loss, weights in chunks:
+            y = loss.y
             allowance = self._allowance(node, columns, y) + FLOAT64_ERROR * np.hypot(y, noise.unit)
             slope = noise.slope(y)
             error += weights @ ((y - nodes.evaluate(node, columns, np)) * slope) ** 2
             allowed += weights @ (allowance * slope) ** 2
-        return bool(error <= allowed)
+        return bool(error <= allowed) and self._row_loss.shape.curvature is None
