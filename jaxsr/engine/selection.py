@@ -15,12 +15,20 @@ def default_device() -> jax.Device:
     return next(iter(jax.device_put(np.int32(0)).devices()))
 
 
-def choose_engine(operators: tuple[Operator, ...], launcher: str = "auto") -> Engine:
+def accelerators() -> tuple[jax.Device, ...]:
+    """This process's GPUs or TPU cores, if it has several and the user has picked none."""
+    is_free = jax.config.jax_default_device is None and jax.default_backend() != "cpu"  # type: ignore[attr-defined]
+    return tuple(jax.local_devices()) if is_free and jax.local_device_count() > 1 else ()
+
+
+def choose_engine(
+    operators: tuple[Operator, ...], launcher: str = "auto", device: jax.Device | None = None
+) -> Engine:
     if launcher in LAUNCHERS:
         return Engine(operators, launcher)
     if launcher != "auto":
         raise ValueError(f"launcher must be 'auto' or one of {list(LAUNCHERS)}, not {launcher!r}.")
-    device = default_device()
+    device = device or default_device()
     if device.platform == "cpu":
         return Engine(operators, "branching")
     is_nvidia = "nvidia" in device.device_kind.lower()

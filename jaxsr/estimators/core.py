@@ -8,32 +8,53 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, UInt32
+from sklearn.base import BaseEstimator
 
+from jaxsr.estimators.ask_tell import AskTell, require_one_state
 from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.terminals import Terminals
+from jaxsr.estimators.validation import MAX_COLUMNS, NamedArray, training_data
+from jaxsr.expressions.expression import checked_names
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.polish import Polisher
 from jaxsr.search import steps
 from jaxsr.search.pool import Scaling, make_pool
 from jaxsr.search.settings import Settings
+from jaxsr.trees.operators import Operator
 
 _POLISH_WORK = 2_000_000
+
+
+@jax.tree_util.register_static
+class _Names(tuple[str, ...]):
+    pass
 
 
 class SearchState(NamedTuple):
     search: steps.State
     scaling: Scaling
-    # The bits of X and y as given, so that float64 data reach `front` whole in a float32 program.
+    # The bits of X, y and the weights, so that float64 data reach `front` whole through float32.
     table: UInt32[Array, "rows columns words"]
+    names: _Names
 
 
 @dataclass(frozen=True, init=False)
 class Search:
     """Static settings, with a pure `init` and `step` that run under `jit`, `scan` and `vmap`.
 
-    `islands` is how many populations a state holds; the default suits the device. `launcher` is
-    "auto", "branching" (CPU), "mosaic" (NVIDIA GPU) or "masked" (any device).
+    Parameters
+    ----------
+    operators, max_size
+        As for `SymbolicRegressor`.
+    islands : int, optional
+        How many populations a state holds on each device. The default suits the device.
+    launcher : str
+        "auto", "branching" (CPU), "mosaic" (NVIDIA GPU) or "masked" (any device).
+    optimizer : optax.GradientTransformation, optional
+        Fits constants during the search, in the place of Gauss-Newton steps.
+    devices : list of jax.Device, optional
+        Devices, of any hosts, that share the search.
     """
 
     settings: Settings
@@ -41,57 +62,94 @@ class Search:
     def __init__(
         self,
         *,
-        operators: Sequence[str] | None = None,
+        operators: Sequence[str | Operator] | None = None,
         max_size: int = 40,
         islands: int | None = None,
         launcher: str = "auto",
+        optimizer: Any = None,
+        devices: Sequence[jax.Device] = (),
     ) -> None:
-        object.__setattr__(self, "settings", make_settings(operators, max_size, islands, launcher))
+        settings = make_settings(
+            operators, max_size, islands, launcher, optimizer=optimizer, devices=devices
+        )
+        object.__setattr__(self, "settings", settings)
 
-    def init(self, key: Array, X: Any, y: Any) -> SearchState:
-        """The state before the first step, for X of shape (rows, columns) and y of (rows,)."""
-        xp: Any = jnp if any(isinstance(a, jax.core.Tracer) for a in (X, y)) else np
-        X, y = xp.asarray(X), xp.asarray(y)
-        if X.ndim != 2 or y.shape != X.shape[:1] or len(y) < 2 or X.shape[1] < 1:
-            raise ValueError(
-                "X must have shape (rows, columns) and y (rows,), with at least two rows; "
-                f"they have {X.shape} and {y.shape}."
-            )
-        table = xp.column_stack([X, y]).astype(float, copy=False)
-        if xp is np:
-            _require_finite(table)
-        pool, scaling = make_pool(table[:, :-1], table[:, -1])
+    def init(self, key: Array, X: Any, y: Any, sample_weight: Any = None) -> SearchState:
+        """The state before the first step, for X of shape (rows, columns) and y of (rows,).
+
+        Rows of weight 0 may hold anything, so tables of different lengths can be padded to one.
+        """
+        leaves = jax.tree.leaves((X, y, sample_weight))
+        xp: Any = jnp if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves) else np
+        names = _labels(X) if xp is jnp else _checked(X, y, sample_weight)[3]
+        table = _table(xp, X, y, sample_weight)
+        pool, scaling = make_pool(*_rows_with_weight(xp, table))
         bits = table.reshape(-1).view(np.uint32).reshape(*table.shape, -1)
-        return SearchState(steps.init(self.settings, key, pool), *jax.device_put((scaling, bits)))
+        search = steps.init(self.settings, key, pool)
+        return SearchState(search, *jax.device_put((scaling, bits)), _Names(names))
 
     def step(self, state: SearchState) -> tuple[SearchState, steps.Info]:
         """A few generations on every island."""
         search, info = steps.step(self.settings, state.search)
         return state._replace(search=search), info
 
-    def front(self, state: SearchState) -> Front:
-        """On the host: polish the best trees in float64 on all rows, and choose one."""
-        pool, hall = jax.device_get((state.search.pool, state.search.hall))
-        scaling, bits = jax.device_get((state.scaling, state.table))
-        if bits.ndim != 3:
-            raise ValueError(
-                "front takes one state, not a batch. "
-                "Pick one with jax.tree.map(lambda array: array[i], states)."
-            )
-        words = np.ascontiguousarray(bits)
-        table = words.view(f"f{4 * words.shape[-1]}")[..., 0].astype(float, copy=False)
-        _require_finite(table)
+    def front(self, state: SearchState, names: Sequence[str] | None = None) -> Front:
+        """On the host: polish the best trees in float64 on all rows, and choose one.
+
+        `names` are the columns'. By default they are a DataFrame's own, or x0, x1, ...
+        """
+        X, y, weights, names = _data_of(state, names)
+        pool, hall, scaling = jax.device_get((state.search.pool, state.search.hall, state.scaling))
         operators = self.settings.engine.operators
-        names = [f"x{column}" for column in range(table.shape[1] - 1)]
-        polisher = Polisher(
-            table[:, :-1], table[:, -1], None, names, operators, self.settings.max_size
-        )
+        polisher = Polisher(X, y, weights, names, operators, self.settings.max_size)
         Scout(polisher, Terminals(pool, scaling), operators).polish(hall, _POLISH_WORK)
         return polisher.front()
 
+    def ask_tell(self, names: Sequence[str]) -> AskTell:
+        """This search, for formulas of the named inputs and a fitness that the caller computes."""
+        if not 1 <= len(names := checked_names(names)) <= MAX_COLUMNS:
+            raise ValueError(f"names must name from 1 to {MAX_COLUMNS:,} inputs, not {len(names)}.")
+        return AskTell(self.settings, names)
 
-def _require_finite(table: np.ndarray) -> None:
-    if not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(table))[0]
-        name = "y" if column == table.shape[1] - 1 else f"Column {column} of X"
-        raise ValueError(f"{name} has a missing or infinite value in row {row}.")
+
+def _checked(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, tuple[str, ...]]:
+    return training_data(BaseEstimator(), X, y, weights)
+
+
+def _labels(X: Any) -> tuple[str, ...]:
+    return tuple(label for label in getattr(X, "columns", ()) if isinstance(label, str))
+
+
+def _table(xp: Any, X: Any, y: Any, weights: Any) -> Any:
+    X, y = xp.asarray(X, float), xp.asarray(y, float)
+    if X.ndim != 2 or y.shape != X.shape[:1] or len(y) < 2 or X.shape[1] < 1:
+        raise ValueError(
+            "X must have shape (rows, columns) and y (rows,), with at least two rows; "
+            f"they have {X.shape} and {y.shape}."
+        )
+    weights = xp.asarray(1 if weights is None else weights, float)
+    if weights.shape not in ((), y.shape):
+        raise ValueError(f"sample_weight must have shape {y.shape}, not {weights.shape}.")
+    return xp.column_stack([X, y, xp.broadcast_to(weights, y.shape)])
+
+
+def _rows_with_weight(xp: Any, table: Any) -> tuple[Any, Any, Any]:
+    """X, y and weights. Rows of weight 0 give way to copies of others, which share their weight."""
+    is_kept = table[:, -1] > 0
+    count = xp.maximum(is_kept.sum(), 1)
+    turn = xp.arange(len(table)) % count
+    copies = len(table) // count + (turn < len(table) % count)
+    rows = table[xp.argsort(~is_kept, stable=True)[turn]]
+    return rows[:, :-2], rows[:, -2], rows[:, -1] / copies
+
+
+def _data_of(state: SearchState, names: Sequence[str] | None) -> tuple[Any, Any, Any, Any]:
+    """What `init` was given, now checked even if it was traced then."""
+    require_one_state(state.table.ndim - 3)
+    words = np.ascontiguousarray(jax.device_get(state.table))
+    table = words.view(f"f{4 * words.shape[-1]}")[..., 0]
+    X, y, weights = table[:, :-2], table[:, -2], table[:, -1]
+    if names is not None and len(names := checked_names(names)) != X.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} columns, but there are {len(names)} names.")
+    X = NamedArray(X, names or state.names)
+    return _checked(X, y, None if (weights == 1).all() else weights)

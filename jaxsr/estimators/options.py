@@ -5,9 +5,12 @@ import numbers
 from collections.abc import Iterable
 from typing import Any
 
-from jaxsr.engine.selection import choose_engine
+import jax
+
+from jaxsr.engine import selection
+from jaxsr.fitting.descent import checked_descent
 from jaxsr.search.settings import Settings
-from jaxsr.trees.operators import resolve_operators
+from jaxsr.trees.operators import Operator, resolve_operators
 
 LARGEST_SIZE = 120
 
@@ -31,13 +34,29 @@ def require_seconds(name: str, value: Any) -> float:
 
 
 def make_settings(
-    operators: Iterable[str] | None,
+    operators: Iterable[str | Operator] | None,
     max_size: int,
     islands: int | None = None,
     launcher: str = "auto",
+    *,
+    optimizer: Any = None,
+    devices: Iterable[jax.Device] | None = None,
 ) -> Settings:
+    """`islands` is for each of the `devices`, which by default are this process's accelerators."""
     max_size = require_integer("max_size", max_size, 1, LARGEST_SIZE)
     islands = None if islands is None else require_integer("islands", islands, 1)
-    engine = choose_engine(resolve_operators(operators), launcher)
+    descent = None if optimizer is None else checked_descent(optimizer)
+    devices = selection.accelerators() if devices is None else _checked_devices(devices)
+    engine = selection.choose_engine(resolve_operators(operators), launcher, *devices[:1])
     default_islands = {"branching": 1, "mosaic": 96, "masked": 16}[engine.launcher]
-    return Settings(engine, max_size, islands or default_islands)
+    islands = (islands or default_islands) * max(1, len(devices))
+    return Settings(engine, max_size, islands, descent=descent, devices=devices)
+
+
+def _checked_devices(given: Any) -> tuple[jax.Device, ...]:
+    devices = tuple(given) if isinstance(given, Iterable) else (None,)
+    if not all(isinstance(device, jax.Device) for device in devices):
+        raise ValueError(f"devices must be a list such as jax.devices(), not {given!r}.")
+    if len(set(devices)) < len(devices) or len({device.platform for device in devices}) > 1:
+        raise ValueError(f"devices must differ, and be of one kind, but are {given!r}.")
+    return devices

@@ -1,8 +1,10 @@
 """The search, compiled for the host loop."""
 
+import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,9 @@ from jaxsr.search.pool import Pool, make_pool, padded_columns
 from jaxsr.search.settings import Settings
 
 Stepped = tuple[steps.State, steps.Info]
+
+# Devices wait for each other within a step, so two steps that share them must not interleave.
+_SHARDED_STEP = threading.Lock()
 
 
 class Program(NamedTuple):
@@ -30,6 +35,7 @@ class Program(NamedTuple):
 
 
 def compile_search(settings: Settings, columns: int, device: jax.Device, batch: int = 1) -> Program:
+    """The program runs on `settings.devices` if there are any, and else on `device`."""
     return _compiled(settings, padded_columns(columns), device, batch)
 
 
@@ -41,15 +47,24 @@ def _compiled(settings: Settings, columns: int, device: jax.Device, batch: int) 
     with jax.default_device(device), jax.enable_x64(False):
         pool = make_pool(np.ones((2, columns)), np.ones(2))[0]
         first = jax.jit(init).lower(np.uint32(0), pool, np.int32(0))
-        if batch == 1:
-            step = steps.step.lower(settings, first.out_info).compile()
-            return Program(first.compile(), lambda state: (step(state),), batch)
-        launch = _step_together.lower(settings, *[first.out_info] * batch).compile()
-        return Program(first.compile(), launch, batch)
+        start = first.compile()
+        state = start.out_info if settings.devices else first.out_info
+        step: Any = steps.step if batch == 1 else _step_together
+        step = step.lower(settings, *[state] * batch).compile()
+
+    def launch(*states: steps.State) -> tuple[Stepped, ...]:
+        return (step(*states),) if batch == 1 else step(*states)
+
+    def launch_alone(*states: steps.State) -> tuple[Stepped, ...]:
+        with _SHARDED_STEP:
+            return jax.block_until_ready(launch(*states))
+
+    return Program(start, launch_alone if settings.devices else launch, batch)
 
 
 @partial(jax.jit, static_argnums=0)
 def _step_together(settings: Settings, *states: steps.State) -> tuple[Stepped, ...]:
     stacked = jax.tree.map(lambda *fields: jnp.stack(fields), *states)
     stepped = jax.vmap(partial(steps.step, settings))(stacked)
-    return tuple(jax.tree.map(lambda field, k=k: field[k], stepped) for k in range(len(states)))
+    apart = (jax.tree.map(itemgetter(k), stepped) for k in range(len(states)))
+    return tuple((steps.placed(settings, state), info) for state, info in apart)

@@ -1,4 +1,6 @@
-"""Shares a fixed number of Gauss-Newton steps among more trees than can all be fitted."""
+"""Shares a fixed number of optimiser's steps among more trees than can all be fitted."""
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -6,7 +8,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsr.engine.engine import Engine
-from jaxsr.fitting.newton import Fit, advance_fit, start_fit, with_constants
+from jaxsr.fitting.descent import Descent
+from jaxsr.fitting.newton import advance_fit, start_fit, with_constants
 from jaxsr.fitting.task import Task
 from jaxsr.trees.tensors import Trees
 
@@ -25,21 +28,24 @@ def race(
     constants: int,
     lanes: int,
     rounds: Array,
+    descent: Descent | None = None,
 ) -> tuple[Trees, Float[Array, " trees"]]:
     """Deal the trees into lanes; in each round, step the one in each lane that promises most.
 
     A tree's promise is how far below its `bar` its next step is forecast to bring its loss.
-    Trees with a bar of zero are not fitted.
+    Trees with a bar of zero are not fitted. Steps are Gauss-Newton's, or else the `descent`'s.
     """
+    begin: Any = descent.start if descent else start_fit
+    advance: Any = descent.advance if descent else advance_fit
     route = engine.route_to_constants(trees, constants)
     urgency = _TRUST_IN_RAW_LOSS * jnp.log(bar / loss) + _HOPE
     urgency = jnp.where((route.length > 0) & (bar > 0) & jnp.isfinite(loss), urgency, -jnp.inf)
 
-    def one_round(_: Array, carry: tuple[Fit, Array, Array]) -> tuple[Fit, Array, Array]:
+    def one_round(_: Array, carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
         fit, urgency, steps = carry
         chosen = urgency.reshape(-1, lanes).argmax(0) * lanes + jnp.arange(lanes)
         runners = jax.tree.map(lambda field: field[chosen], (trees, route, fit))
-        moved = advance_fit(engine, task, *runners)
+        moved = advance(engine, task, *runners)
         promise = jnp.log(bar[chosen] / moved.forecast) - _COST_OF_A_STEP * steps[chosen]
         unsettled = (moved.forecast < _SETTLED * moved.loss) & (moved.loss > task.floor)
         return (
@@ -48,6 +54,6 @@ def race(
             steps.at[chosen].add(1),
         )
 
-    start = start_fit(trees, route), urgency, jnp.zeros_like(loss)
+    start = begin(trees, route), urgency, jnp.zeros_like(loss)
     fit = lax.fori_loop(0, rounds, one_round, start)[0]
     return with_constants(trees, route, fit.constants), jnp.minimum(loss, fit.loss)

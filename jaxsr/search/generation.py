@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxsr.fitting.race import race
 from jaxsr.fitting.task import Task
@@ -21,40 +21,65 @@ _TOURNAMENT = 5
 class Conditions(NamedTuple):
     """What stays the same from one generation to the next."""
 
-    task: Task
     palette: Palette
     limits: Limits
     rounds: Int[Array, ""]  # Of fitting.
     visitors: Trees  # Mates from other islands.
 
 
-def generation(settings: Settings, conditions: Conditions, archive: Archive, key: Array) -> Archive:
-    engine, children = settings.engine, settings.children
-    task, palette, limits, rounds, visitors = conditions
+class Brood(NamedTuple):
+    trees: Trees
+    valid: Bool[Array, " trees"]  # The others must not be admitted, whatever their loss.
+    parent: Int[Array, " trees"]  # Its niche.
+
+
+def generation(
+    settings: Settings, task: Task, conditions: Conditions, archive: Archive, key: Array
+) -> Archive:
+    brood = breed(settings, conditions, archive, key)
+    return settle(settings, archive, *fit(settings, task, conditions.rounds, archive, brood))
+
+
+def breed(settings: Settings, conditions: Conditions, archive: Archive, key: Array) -> Brood:
+    operators, children = settings.engine.operators, settings.children
+    palette, limits, _, visitors = conditions
     uniform = jax.random.uniform(key, (DRAWS + 2 * (1 + _TOURNAMENT), children), jnp.float32)
     parent, mate = select(archive, uniform[DRAWS:].reshape(-1, 2 * children)).reshape(2, children)
     mates = archive.trees.take(mate)
     mates = jax.tree.map(lambda own, others: own.at[: len(others)].set(others), mates, visitors)
     trees, valid = vary(
-        engine.operators, limits, palette, uniform[:DRAWS], archive.trees.take(parent), mates
+        operators, limits, palette, uniform[:DRAWS], archive.trees.take(parent), mates
     )
     if settings.rules:
-        valid &= obeys(settings.rules, engine.operators, settings.max_size, trees)
-    loss = jnp.where(valid, task.loss(engine, trees), jnp.inf)
+        valid &= obeys(settings.rules, operators, settings.max_size, trees)
+    return Brood(trees, valid, parent)
 
-    parent_loss = archive.loss[parent]
-    record = lax.cummin(archive.loss.reshape(-1, NICHES_PER_SIZE).min(1))[trees.length - 1]
+
+def fit(
+    settings: Settings, task: Task, rounds: Array, archive: Archive, brood: Brood
+) -> tuple[Brood, Float[Array, " trees"]]:
+    """Score the children, and fit the constants of those that may beat their rivals."""
+    loss = jnp.where(brood.valid, task.loss(settings.engine, brood.trees), jnp.inf)
+    parent_loss, record = _rivals(archive, brood)
     bar = jnp.minimum(parent_loss, 1.0) ** 0.8 * jnp.minimum(record, 1.0) ** 0.2
     trees, loss = race(
-        engine,
+        settings.engine,
         task,
-        trees,
+        brood.trees,
         loss,
         bar,
         constants=settings.constants,
         lanes=settings.lanes,
         rounds=rounds,
+        descent=settings.descent,
     )
+    return brood._replace(trees=trees), loss
+
+
+def settle(settings: Settings, archive: Archive, brood: Brood, loss: Array) -> Archive:
+    """Admit the children, given losses that are infinite for those that are not valid."""
+    trees, _, parent = brood
+    parent_loss, record = _rivals(archive, brood)
 
     # A child that scores the same as a tree no larger than itself is that tree in disguise.
     def equals(other: Array) -> Array:
@@ -62,4 +87,10 @@ def generation(settings: Settings, conditions: Conditions, archive: Archive, key
 
     repeats = equals(record) | equals(parent_loss) & (trees.length >= archive.trees.length[parent])
     loss = jnp.where(repeats, jnp.inf, loss)
-    return admit(archive, trees, loss, niche_of(trees, engine.operators))
+    return admit(archive, trees, loss, niche_of(trees, settings.engine.operators))
+
+
+def _rivals(archive: Archive, brood: Brood) -> tuple[Array, Array]:
+    """The loss of each child's parent, and the lowest of any tree no larger than the child."""
+    records = lax.cummin(archive.loss.reshape(-1, NICHES_PER_SIZE).min(1))
+    return archive.loss[brood.parent], records[brood.trees.length - 1]

@@ -14,7 +14,7 @@ from jaxsr.search.pool import Pool, take_sample
 from jaxsr.search.recipes import Run, draw_run
 from jaxsr.search.settings import Settings
 from jaxsr.search.terms import HEADS
-from jaxsr.trees.tensors import choose
+from jaxsr.trees.tensors import Trees, choose
 from jaxsr.trees.variation import Limits
 
 # A run ends after this many steps in which its loss has not fallen by this many nats. Runs that
@@ -50,50 +50,60 @@ def _restart(settings: Settings, pool: Pool, hall: Hall, island: Island, key: Ar
     )
 
 
+def prepare(settings: Settings, pool: Pool, hall: Hall, island: Island, key: Array) -> Island:
+    """The island as it is, or at the start of a new run if its patience is spent."""
+    return choose(island.patience > 0, island, _restart(settings, pool, hall, island, key))
+
+
+def conditions_of(settings: Settings, hall: Hall, run: Run) -> Conditions:
+    def visitors(field: Array) -> Array:
+        smallest = field[: len(HEADS), :_LARGEST_VISITOR]
+        return smallest.reshape(-1, *field.shape[2:])[: settings.children // 2]
+
+    return Conditions(
+        run.palette,
+        Limits(run.max_size, settings.constants),
+        jnp.where(run.rich, _RICH_ROUNDS, _PLAIN_ROUNDS),
+        jax.tree.map(visitors, hall.trees),
+    )
+
+
+def review(island: Island, best: Archive) -> Island:
+    """Renew the island's patience if its best trees have gained enough, or else spend some."""
+    merit = jnp.min(jnp.log(best.loss) + 0.06 * complexity(best.trees))
+    gained = merit < island.record - _GAIN
+    return island._replace(
+        record=jnp.where(gained, merit, island.record),
+        patience=jnp.where(gained, _PATIENCE, island.patience - 1),
+    )
+
+
+def entries(settings: Settings, run: Run, trees: Trees, score: Array) -> Hall:
+    """A hall that holds only one run's best tree of each size."""
+    return jax.tree.map(
+        lambda field, entry: field.at[shelf_of(run)].set(entry),
+        empty_hall(settings.nodes),
+        Hall(trees, run.terms, score),
+    )
+
+
 def advance(
     settings: Settings, pool: Pool, hall: Hall, island: Island, key: Array
 ) -> tuple[Island, Hall]:
     """One step of an island, and its best trees as entries for the hall."""
     keys = jax.random.split(key, 1 + settings.generations)
-    fresh = _restart(settings, pool, hall, island, keys[0])
-    island = choose(island.patience > 0, island, fresh)
-
+    island = prepare(settings, pool, hall, island, keys[0])
     run = island.run
-    sample = take_sample(pool, run.first_row, settings.rows)
-    conditions = Conditions(
-        settings.objective.task(sample, run),
-        run.palette,
-        Limits(run.max_size, settings.constants),
-        jnp.where(run.rich, _RICH_ROUNDS, _PLAIN_ROUNDS),
-        jax.tree.map(
-            lambda field: field[: len(HEADS), :_LARGEST_VISITOR].reshape(-1, *field.shape[2:]),
-            hall.trees,
-        ),
-    )
+    task = settings.objective.task(take_sample(pool, run.first_row, settings.rows), run)
+    conditions = conditions_of(settings, hall, run)
     archive, _ = lax.scan(
-        lambda archive, key: (generation(settings, conditions, archive, key), None),
+        lambda archive, key: (generation(settings, task, conditions, archive, key), None),
         island.archive,
         keys[1:],
     )
 
-    best = archive.best_by_size()
-    merit = jnp.min(jnp.log(best.loss) + 0.06 * complexity(best.trees))
-    gained = merit < island.record - _GAIN
-    island = island._replace(
-        archive=archive,
-        record=jnp.where(gained, merit, island.record),
-        patience=jnp.where(gained, _PATIENCE, island.patience - 1),
-    )
-    return island, _entries(settings, pool, run, best)
-
-
-def _entries(settings: Settings, pool: Pool, run: Run, best: Archive) -> Hall:
-    """Every island is judged on the same rows, with its head solved again on them."""
-    check = take_sample(pool, 0, settings.check_rows)
+    # Every island is judged on the same rows, with its head solved again on them.
+    best, check = archive.best_by_size(), take_sample(pool, 0, settings.check_rows)
     score = settings.objective.score(settings.engine, check, run, best.trees)
     score = jnp.where(best.loss <= 1.5, score, jnp.inf)
-    return jax.tree.map(
-        lambda field, entry: field.at[shelf_of(run)].set(entry),
-        empty_hall(settings.nodes),
-        Hall(best.trees, run.terms, score),
-    )
+    return review(island._replace(archive=archive), best), entries(settings, run, best.trees, score)

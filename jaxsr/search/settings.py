@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import jax
+
 from jaxsr.engine.engine import Engine
+from jaxsr.fitting.descent import Descent
 from jaxsr.search.objective import LeastSquares, Objective
 from jaxsr.trees.rules import Rules
 from jaxsr.trees.tensors import padded_nodes
@@ -12,9 +15,11 @@ from jaxsr.trees.tensors import padded_nodes
 class Settings:
     engine: Engine
     max_size: int
-    islands: int
+    islands: int  # On all devices together.
     objective: Objective = LeastSquares()  # noqa: RUF009 - it is frozen
     rules: Rules | None = None
+    descent: Descent | None = None  # Takes the place of Gauss-Newton steps.
+    devices: tuple[jax.Device, ...] = ()  # That share the islands equally. None: no sharding.
     children: int = 256  # Bred on each island in a generation.
     lanes: int = 32  # Of those, how many take a Gauss-Newton step at once.
     generations: int = 8  # In a step.

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jaxsr.search.archive import empty_archive
-from jaxsr.search.hall import Hall, empty_hall, merge
+from jaxsr.search.hall import Hall, empty_hall
 from jaxsr.search.islands import Island, advance
 from jaxsr.search.pool import Pool
 from jaxsr.search.recipes import draw_run
 from jaxsr.search.settings import Settings
+from jaxsr.search.sharding import copied, into_hall, shared_out
 
 
 class State(NamedTuple):
@@ -38,17 +38,20 @@ def init(settings: Settings, key: Array, pool: Pool, first_island: Array | int =
 
     numbers = first_island + jnp.arange(settings.islands, dtype=jnp.int32)
     key = jax.random.fold_in(key, first_island)
-    return State(key, pool, jax.vmap(unstarted)(numbers), empty_hall(settings.nodes))
+    islands = jax.vmap(unstarted)(numbers)
+    return placed(settings, State(key, pool, islands, empty_hall(settings.nodes)))
 
 
 @partial(jax.jit, static_argnums=0)
 def step(settings: Settings, state: State) -> tuple[State, Info]:
     keys = jax.random.split(state.key, 1 + settings.islands)
     one = partial(advance, settings, state.pool, state.hall)
-    if settings.engine.launcher == "branching":  # In turn, each does only the work it needs.
-        islands, entries = lax.map(lambda pair: one(*pair), (state.islands, keys[1:]))
-    else:
-        islands, entries = jax.vmap(one)(state.islands, keys[1:])
-    hall = lax.scan(lambda hall, entry: (merge(hall, entry), None), state.hall, entries)[0]
+    islands, hall = into_hall(settings, state.hall, one, state.islands, keys[1:])
     info = Info(jnp.exp(hall.score.min()), jnp.sum(islands.runs - 1))
-    return State(keys[0], state.pool, islands, hall), info
+    return placed(settings, State(keys[0], state.pool, islands, hall)), info
+
+
+def placed(settings: Settings, state: State) -> State:
+    """Each device holds its own islands, and a copy of all else."""
+    key, pool, hall = copied(settings, (state.key, state.pool, state.hall))
+    return State(key, pool, shared_out(settings, state.islands), hall)

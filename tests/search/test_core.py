@@ -68,7 +68,7 @@ def test_the_state_keeps_its_types_in_64_bit_programs():
 
 def test_bad_tables_are_refused():
     search, key = jaxsr.Search(), jax.random.key(0)
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(ValueError, match="200 rows but y has 10"):
         search.init(key, X, X[:10, 0])
-    with pytest.raises(ValueError, match="y has a missing or infinite value in row 3"):
+    with pytest.raises(ValueError, match="y has a missing value .NaN. in row 3"):
         search.init(key, X, np.where(np.arange(200) == 3, np.nan, 1))
