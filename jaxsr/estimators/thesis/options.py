@@ -59,7 +59,7 @@ class ThesisOptions:
     population: int = 100
     iterations: int = 5000
     batch: int = 16
-    mutation: str = "constant"
+    mutation: str = "first"
     mutation_rate: float = 0.2
     double_check: bool = False
     force_mutation: bool = True

@@ -89,7 +89,7 @@ def _rounded(value: float, margin: float) -> float:
     if not abs(value) > margin:
         return 0.0
     shortened = (float(f"{value:.{digits}e}") for digits in range(17))
-    return next(short for short in shortened if abs(short - value) <= margin)
+    return next((short for short in shortened if abs(short - value) <= margin), value)
 
 
 def _constant(value: float) -> Constant:

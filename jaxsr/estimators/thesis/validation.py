@@ -26,5 +26,6 @@ def validation_of(
         kept = slope != 0
         if np.mean(~kept) > _MOST_IGNORED:
             return np.inf
-        measure = np.sqrt(np.mean(((values - values.mean())[kept] / slope[kept]) ** 2))
+        distances = np.abs(values - values.mean())[kept] / slope[kept]
+        measure = np.hypot.reduce(distances) / np.sqrt(len(distances))
     return float(measure) if np.isfinite(measure) and np.isfinite(slope).all() else np.inf

@@ -22,6 +22,7 @@ _CLEAN_TOLERANCE, _REFITTED_TOLERANCE = 1e-6, 1e-8
 _LONGEST_STEP, _STEPS = 0.02, 20
 _JITTER = 0.1
 _LEAST_ANGLE = 0.01
+_ROUNDING = 1e-10
 _SHARE_OF_RANGE = 0.02  # At 0.01, the true law of unstable-bounce would fail.
 
 
@@ -54,7 +55,8 @@ def judge_equations(
     units = np.where(np.ptp(clean, axis=0) > 0, clean.std(axis=0), 1.0)
     roots = [equation.root for equation in equations]
     distance = max((_rms(_distances(root, clean, units)) for root in roots), default=np.inf)
-    measure = max((validation(root, clean) for root in roots), default=np.inf)
+    # Rounding errors are made equal, so that rank tests see them as ties.
+    measure = max((max(validation(root, clean), _ROUNDING) for root in roots), default=np.inf)
     ranges = np.ptp(clean, axis=0)
     validated = bool(measure < _SHARE_OF_RANGE * ranges[ranges > 0].min())
 
