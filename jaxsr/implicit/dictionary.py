@@ -1,0 +1,142 @@
+"""The terms that the sparse stage sums: monomials, a few functions of columns, and products."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from itertools import combinations, combinations_with_replacement, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsr.implicit.cloud import STEP, Cloud
+from jaxsr.implicit.score import Jet
+from jaxsr.trees.operators import OPERATORS
+
+HIGHEST_DEGREE = 4
+
+_MOST_TERMS = 1500
+_FEW_VALUES = 8
+
+
+class Factor(NamedTuple):
+    """`function(x[plus] - x[minus])`, where either column may be absent. "" is no function."""
+
+    function: str
+    plus: int | None
+    minus: int | None = None
+
+    @property
+    def signs(self) -> list[tuple[int, int]]:
+        return [(j, sign) for j, sign in ((self.plus, 1), (self.minus, -1)) if j is not None]
+
+
+Term = tuple[Factor, ...]  # A product. A factor is repeated to raise it to a power.
+
+
+def monomial(columns: Sequence[int]) -> Term:
+    return tuple(Factor("", column) for column in columns)
+
+
+@cache
+def monomials(columns: tuple[int, ...], degree: int) -> list[Term]:
+    """All up to the degree, lowest first."""
+    powers = (combinations_with_replacement(columns, k) for k in range(1, degree + 1))
+    return [monomial(product) for products in powers for product in products]
+
+
+def columns_of(term: Term) -> set[int]:
+    return {column for factor in term for column, _ in factor.signs}
+
+
+def order_of(term: Term) -> int:
+    return sum(3 if factor.function else 1 for factor in term)
+
+
+def cost_of(term: Term) -> float:
+    """About the nats that the term and its coefficient add to a description."""
+    factors = Counter(term).items()
+    return 7 + sum(4 * len(f.signs) + 3.5 * bool(f.function) + power - 2 for f, power in factors)
+
+
+def choose_terms(cloud: Cloud, columns: tuple[int, ...], functions: Collection[str]) -> list[Term]:
+    """Whole families of terms, plainest first, as far as there is room."""
+    # Any function of a column of few values is a polynomial in it, and some polynomial is zero.
+    values = {j: len(np.unique(cloud.points[j])) for j in columns}
+    rich = tuple(j for j in columns if values[j] > min(_FEW_VALUES, cloud.rows // 2))
+    terms: dict[Term, None] = {}
+    for family in _families(cloud, columns, rich, functions):
+        fresh = (t for t in family if t not in terms)
+        varied = (t for t in fresh if all(t.count(Factor("", j)) < values[j] for j in columns_of(t)))
+        new = list(islice(varied, _MOST_TERMS))
+        if len(terms) + len(new) <= _MOST_TERMS:
+            terms.update(dict.fromkeys(new))
+    return list(terms)
+
+
+def _families(
+    cloud: Cloud, columns: tuple[int, ...], rich: tuple[int, ...], functions: Collection[str]
+) -> Iterator[Iterator[Term]]:
+    singles = [f for j in rich for f in _functions_of(cloud, j) if f.function in functions]
+    scales = cloud.scales
+    alike = [(i, j) for i, j in combinations(rich, 2) if 0.2 < scales[i] / scales[j] < 5]
+    waves = [
+        Factor(name, i, j)
+        for i, j in alike
+        for name in ("sin", "cos")
+        if Factor(name, i) in singles and Factor(name, j) in singles
+    ]
+    yield iter(monomials(columns, 2))
+    yield ((factor,) for factor in singles)
+    yield (t for pair in combinations(columns, 2) for t in monomials(pair, HIGHEST_DEGREE))
+    yield ((Factor("", i, j),) * 2 for i, j in alike)
+    yield map(monomial, combinations(columns, 3))
+    yield ((Factor("", j), factor) for j in columns for factor in singles)
+    yield map(monomial, combinations_with_replacement(columns, HIGHEST_DEGREE))
+    yield ((wave,) for wave in waves)
+    yield (pair for pair in combinations(singles, 2) if len(columns_of(pair)) == 2)
+    yield (
+        (*monomial(pair), wave)
+        for wave in waves
+        for pair in combinations_with_replacement(sorted({*columns} - columns_of((wave,))), 2)
+    )
+
+
+def _functions_of(cloud: Cloud, column: int) -> Iterator[Factor]:
+    """Those that are neither nearly straight nor wild over the column's range."""
+    low, high = cloud.points[column].min(), cloud.points[column].max()
+    if high - low > 0.5 and cloud.scales[column] < 10:
+        yield from (Factor("sin", column), Factor("cos", column))
+    if 0.5 < high - low < 15 and max(-low, high) < 30:
+        yield from (Factor("exp", column), Factor("exp", None, column))
+    if 0 < 1.2 * low < high:
+        yield Factor("log", column)
+
+
+def unit_of(term: Term, scales: np.ndarray) -> float:
+    """What `evaluate` divides the term by, to keep it near one."""
+    return float(np.prod([scales[factor.plus] for factor in term if not factor.function]))
+
+
+def evaluate(terms: Sequence[Term], cloud: Cloud, origin: np.ndarray) -> Jet:
+    """The terms of the columns less their `origin`. Their magnitude is left out."""
+    both = np.stack([cloud.points, cloud.stepped], 1) - origin[:, None, None]
+
+    @cache
+    def factor_jet(factor: Factor) -> tuple[np.ndarray, np.ndarray | float]:
+        inner = np.sum([sign * both[column] for column, sign in factor.signs], 0)
+        if not factor.function:
+            return inner / cloud.scales[factor.plus], 1 / cloud.scales[factor.plus]
+        operator = OPERATORS[factor.function]
+        value = operator.apply(np, inner)
+        return value, operator.slopes[0](np, value[0], inner[0])
+
+    values = np.ones((len(terms), 2, cloud.rows))
+    gradient = np.zeros((len(terms), *cloud.points.shape))
+    for value, slopes, term in zip(values, gradient, terms, strict=True):
+        for factor in term:
+            part, slope = factor_jet(factor)
+            slopes *= part[0]
+            for column, sign in factor.signs:
+                slopes[column] += value[0] * (sign * cloud.scales[column] * slope)
+            value *= part
+    return Jet(values[:, 0], gradient, (values[:, 1] - values[:, 0]) / STEP, np.zeros(1))

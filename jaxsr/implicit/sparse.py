@@ -1,0 +1,157 @@
+"""The sparse stage: short sums of dictionary terms that vanish on a cloud."""
+
+import math
+from collections.abc import Collection, Iterator
+from itertools import combinations, groupby, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsr.implicit import dictionary
+from jaxsr.implicit.cloud import Cloud, shuffled
+from jaxsr.implicit.dictionary import HIGHEST_DEGREE, Term, columns_of, monomial, monomials
+from jaxsr.implicit.linear import fit_sets, gram_matrices
+from jaxsr.implicit.score import Jet
+from jaxsr.implicit.supports import Support, Supports
+
+_MOST_SUBSETS, _LARGEST_START, _LARGEST_QUADRIC = 500, 35, 90
+_PRUNED_OF_A_KIND = 3
+_SHORT, _LONGEST = 7, 20
+_AS_GOOD_AS_EXACT = 1e-7
+
+
+class SparseFit(NamedTuple):
+    """`sum(coefficients * terms) = level`, where the terms are of the columns less `origin`."""
+
+    terms: tuple[Term, ...]
+    coefficients: np.ndarray
+    level: float
+    origin: np.ndarray
+    score: float
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(sorted({column for term in self.terms for column in columns_of(term)}))
+
+    @property
+    def cost(self) -> float:
+        return sum(map(dictionary.cost_of, self.terms))
+
+    @property
+    def order(self) -> int:
+        return max(map(dictionary.order_of, self.terms))
+
+
+def sparse_fits(
+    cloud: Cloud, columns: tuple[int, ...], functions: Collection[str]
+) -> list[SparseFit]:
+    """The sums that are best for their length, about the origin and about the shape's centre."""
+    terms = dictionary.choose_terms(cloud, columns, functions)
+    plain = [term for term in terms if _is_monomial(term)]
+    fits = _search(cloud, terms, np.zeros(len(cloud.points)), with_beam=True)
+    middle = np.median(cloud.points, 1)
+    if (is_far := np.abs(middle) > 3 * cloud.scales)[list(columns)].any():
+        fits += _search(cloud, plain, np.where(is_far, middle, 0.0), with_beam=False)
+    polynomials = [f for f in fits if f.order > 1 and all(map(_is_monomial, f.terms))]
+    if polynomials:
+        best = min(polynomials, key=lambda f: math.log(f.score) + 0.2 * f.order + 0.002 * f.cost)
+        own = [t for t in plain if len(t) <= best.order and columns_of(t) <= set(best.columns)]
+        if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
+            fits += _search(cloud, own, centre, with_beam=False)
+    return fits
+
+
+def _is_monomial(term: Term) -> bool:
+    return all(not factor.function and factor.minus is None for factor in term)
+
+
+def _centre(fit: SparseFit, scales: np.ndarray) -> np.ndarray:
+    """The origin at which a polynomial's terms of the second highest degree are least."""
+    known = {
+        term: c * dictionary.unit_of(term, scales)
+        for term, c in zip(fit.terms, fit.coefficients, strict=True)
+    }
+    lower = [term for term in monomials(fit.columns, fit.order - 1) if len(term) == fit.order - 1]
+    raised = [[(tuple(sorted((*t, x))), x) for x in monomial(fit.columns)] for t in lower]
+    slopes = [[known.get(term, 0.0) * term.count(x) for term, x in row] for row in raised]
+    shift = np.linalg.lstsq(slopes, [-known.get(term, 0.0) for term in lower], rcond=1e-3)[0]
+    centre, used = np.zeros(len(scales)), list(fit.columns)
+    centre[used] = fit.origin[used] + shift * scales[used]
+    return np.where(np.abs(centre) > 0.02 * scales, centre, 0.0)
+
+
+def _search(
+    cloud: Cloud, terms: list[Term], origin: np.ndarray, with_beam: bool
+) -> list[SparseFit]:
+    jet = dictionary.evaluate(terms, cloud, origin)
+    sizes = np.sqrt(np.einsum("tjr,tjr->t", jet.gradient, jet.gradient) / cloud.rows)
+    kept = np.flatnonzero((sizes > 0) & np.isfinite(sizes) & np.isfinite(jet.values).all(1))
+    terms, sizes = [terms[k] for k in kept], sizes[kept, None]
+    values, secant = jet.values[kept] / sizes, jet.secant[kept] / sizes
+    jet = Jet(values, jet.gradient[kept] / sizes[..., None], secant, jet.magnitude)
+    if not terms:
+        return []
+    along, weights = cloud.tangential(jet.gradient), np.full(cloud.rows, 1 / cloud.rows)
+    A, B = gram_matrices(cloud, values, along, weights)
+    costs = np.array([dictionary.cost_of(term) for term in terms])
+    masks = np.array([sum(1 << column for column in columns_of(term)) for term in terms])
+    largest = min(cloud.rows - len(cloud.starts) - 2, 2 * cloud.rows // 3)
+
+    searches, chosen = [Supports(A, B, costs, masks)], list[Support]()
+    for kind in _starts(terms):
+        starts = searches[0].rank(support for support in kind if 0 < len(support) <= largest)
+        chosen += starts[:1]
+        for support in starts[:_PRUNED_OF_A_KIND]:
+            searches[0].prune(support)
+    if with_beam:
+        # Against the variance on shuffled points, a term gains nothing by being steep somewhere.
+        mixed = shuffled(cloud, cloud.rows)
+        spread = dictionary.evaluate(terms, mixed, origin).values / sizes
+        spread = (spread - mixed.means(spread, np.ones(mixed.rows))) / math.sqrt(mixed.rows)
+        unit = np.linalg.norm(spread, axis=1, keepdims=True) + 1e-6
+        searches.append(Supports(A / (unit * unit.T), spread / unit @ (spread / unit).T, costs, masks))
+        for search in searches:
+            search.grow(largest)
+    for search in searches:
+        for size in (size for size in search.sizes if size <= min(_LONGEST, largest)):
+            chosen += search.best(size, 6 if size <= _SHORT else 1)
+
+    fits, units = [], sizes[:, 0] * [dictionary.unit_of(term, cloud.scales) for term in terms]
+    for _, alike in groupby(sorted(set(chosen), key=lambda s: (len(s), s)), len):
+        index = np.array(list(alike))
+        for row, c, level, score in zip(index, *fit_sets(cloud, jet, along, index), strict=True):
+            if score < math.inf:
+                own, score = tuple(terms[k] for k in row), max(score, _AS_GOOD_AS_EXACT)
+                fits.append(SparseFit(own, c / units[row], level, origin, score))
+    return _contenders(fits)
+
+
+def _starts(terms: list[Term]) -> Iterator[list[Support]]:
+    """Sets to prune, by kind: whole polynomials in a few columns, and ones solved for a column."""
+    place = {term: k for k, term in enumerate(terms)}
+    columns = tuple(sorted({column for term in terms for column in columns_of(term)}))
+
+    def support(wanted: list[Term]) -> Support:
+        return tuple(sorted(place[term] for term in wanted if term in place))
+
+    for count in range(2, len(columns) + 1):
+        if count == len(columns) or (count <= 4 and math.comb(len(columns), count) <= _MOST_SUBSETS):
+            for degree in range(1, HIGHEST_DEGREE + 1):
+                limit = _LARGEST_QUADRIC if degree <= 2 else _LARGEST_START
+                if math.comb(count + degree, degree) - 1 <= limit:
+                    yield [support(monomials(s, degree)) for s in combinations(columns, count)]
+    for count in (2, 3):
+        if math.perm(len(columns), count) <= 2 * _MOST_SUBSETS:
+            yield [
+                support([monomial([first]), *monomials(tuple(sorted(others)), HIGHEST_DEGREE)])
+                for first, *others in permutations(columns, count)
+            ]
+
+
+def _contenders(fits: list[SparseFit]) -> list[SparseFit]:
+    """Those that no two others, and no much shorter one, match in cost, order and score."""
+    cost, order, score = np.array([(f.cost, f.order, f.score) for f in fits]).reshape(-1, 3).T
+    matches = (order <= order[:, None]) & (score <= 1.01 * score[:, None])
+    saving = cost[:, None] - cost
+    is_beaten = ((matches & (saving > 0)).sum(1) > 1) | (matches & (saving > 7)).any(1)
+    return [fit for fit, beaten in zip(fits, is_beaten, strict=True) if not beaten]
