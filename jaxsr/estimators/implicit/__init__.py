@@ -1,0 +1,1 @@
+"""Implicit equations: `ImplicitRegressor`, and the host's part of its default method."""

@@ -1,0 +1,114 @@
+"""Polishes an equation, and settles its scale, sign and order of terms."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+
+import numpy as np
+
+from jaxsr.estimators.implicit.fitter import DistanceFitter
+from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish import algebra
+from jaxsr.expressions.polish.algebra import GROUP, Sum, Term
+from jaxsr.expressions.polish.constants import ONE, Constant, is_unit
+from jaxsr.expressions.polish.exactness import with_short_decimals
+from jaxsr.expressions.polish.model import Model
+from jaxsr.expressions.polish.simplifier import Simplifier, untied
+from jaxsr.expressions.polish.traversal import columns, parameters, rebuild
+from jaxsr.expressions.polish.writing import Writer
+
+_WORK = 120_000
+_ROUNDING = 1e-16  # A variance.
+_PIVOTS = 4
+_MONOTONE = ("exp", "log", "tanh", "asin", "acos", "atan", GROUP)
+
+
+def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
+    """Refitted, pruned, snapped and normalised; None if it is not finite on the fitter's cloud."""
+    sample = fitter.sample
+    model = fitter.fit(untied(form, sample), iterations=15)
+    model = model and fitter.fit(next(_normalised(model.form, fitter)))
+    if model is None:
+        return None
+    simplifier = Simplifier(fitter, fitter.work + _WORK)
+    model = simplifier.shrink(simplifier.simplify(model))
+    while (inner := _peeled(model.form, fitter)) and inner.score < model.score + 3:
+        model = simplifier.simplify(inner)
+
+    simplifier, choices = Simplifier(fitter, fitter.work + _WORK), [(_price(model) + 2, model)]
+    for rank, scaled in enumerate(islice(_normalised(model.form, fitter), _PIVOTS)):
+        trial = model if _has_same_scale(scaled, model.form) else fitter.fit(scaled)
+        if trial is not None:
+            trial = trial if trial is model else simplifier.snap(trial)
+            choices.append((_price(trial) + 2 * bool(rank), trial))
+            if not trial.count:
+                break
+    return _final(min(choices, key=lambda choice: choice[0])[1])
+
+
+def confirmed(form: Sum, fitter: DistanceFitter) -> Sum | None:
+    """Refitted on more rows, which may show that a constant was not the round one it seemed."""
+    serial = count(1)
+
+    def loosened(term: Term) -> Constant:
+        old = term.coefficient
+        is_kept = old.free or (term.factors and is_unit(old))
+        return old if is_kept else Constant(old.value * (1 + 2e-15 * next(serial)), True)
+
+    model = fitter.fit(form)
+    if model and model.variance > _ROUNDING:
+        if loose := fitter.fit(rebuild(form, loosened, lambda _, power: power)):
+            loose = Simplifier(fitter, fitter.work + _WORK).snap(loose)
+            model = loose if loose.score < model.score - 1 else model
+    return model and _final(model)
+
+
+def written(form: Sum, writer: Writer) -> Node:
+    """With a term of coefficient 1 first, and the others by falling degree."""
+    terms = sorted(form, key=lambda term: _rank(term, form))
+    first = next((term for term in terms if term.factors and term.coefficient == ONE), terms[0])
+    rest = sorted((term for term in terms if term is not first), key=lambda t: _rank(t, form)[1:])
+    return writer.write((first, *rest))
+
+
+def _final(model: Model) -> Sum:
+    return with_short_decimals(model) if model.count and model.variance < _ROUNDING else model.form
+
+
+def _price(model: Model) -> float:
+    """The score, which an exact equation raises by each digit that it has to print."""
+    digits = sum(len(f"{value:.15e}"[:17].rstrip("0")) for value in parameters(_final(model)))
+    return model.score + digits * (model.variance < _ROUNDING)
+
+
+def _rank(term: Term, form: Sum) -> tuple[bool, float, list[int]]:
+    """A column that the equation is solved for comes first, then the highest degree."""
+    own = columns((term,))
+    others = columns(tuple(other for other in form if other is not term))
+    is_solved = len(own) == 1 and term.factors == ((own[0], ONE),) and own[0] not in others
+    degree = sum(p.value if atom.name in ("", GROUP) else 0.9 for atom, p in term.factors)
+    order = [a.column for a in own for _ in range(3 - min(len(own), 2))]
+    return not is_solved, -degree, order
+
+
+def _normalised(form: Sum, fitter: DistanceFitter) -> Iterator[Sum]:
+    """The equation divided by each of its coefficients, the most natural first."""
+    is_faint = dict(zip(form, fitter.strengths(form) < 0.2, strict=True))
+    pivots = sorted(form, key=lambda term: (is_faint[term], _rank(term, form)))
+    for pivot in dict.fromkeys(term.coefficient for term in pivots):
+        yield algebra.divide(form, pivot)
+
+
+def _has_same_scale(first: Sum, second: Sum) -> bool:
+    return first[0].coefficient.value == second[0].coefficient.value
+
+
+def _peeled(form: Sum, fitter: DistanceFitter) -> Model | None:
+    """`u = c` in place of `f(u) = c`, for a monotone function or a power."""
+    terms = algebra.split_offset(form)[1]
+    if len(terms) != 1 or len(terms[0].factors) != 1:
+        return None
+    if (atom := terms[0].factors[0][0]).name not in _MONOTONE:
+        return None
+    inner = algebra.split_offset(atom.arguments[0])[1]
+    level = np.median(fitter.sample.values(inner))
+    return fitter.fit(algebra.add(inner, algebra.fitted(-level)))

@@ -1,0 +1,70 @@
+"""Runs the sparse stage until the outliers are settled, and writes its sums as formulas."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxsr.estimators.implicit.geometry import jet_of
+from jaxsr.estimators.implicit.shortlist import Shortlist
+from jaxsr.expressions.polish import algebra
+from jaxsr.expressions.polish.algebra import Sum
+from jaxsr.expressions.polish.constants import Constant
+from jaxsr.implicit.cloud import is_crowded
+from jaxsr.implicit.dictionary import Factor
+from jaxsr.implicit.score import distances
+from jaxsr.implicit.sparse import SparseFit, sparse_fits
+
+_ROUNDS = 3
+_POLISHED = 3
+_NEARLY_EXACT = 1e-4
+
+
+def run_sparse_stage(
+    shortlist: Shortlist, columns: tuple[int, ...], must_stop: Callable[[], bool]
+) -> np.ndarray:
+    """Fills the shortlist, and returns a mask of the rows that do not seem to be outliers."""
+    cloud = shortlist.cloud
+    positive = (cloud.points.min(1) >= 0).tolist()
+    rows = trusted = is_crowded(cloud)
+    for turn in range(_ROUNDS):
+        for fit in sparse_fits(cloud.take(rows), columns, shortlist.writer.allowed):
+            record = shortlist.offer(_form_of(fit, positive, cloud.groups is None))
+            # Gram matrices keep only half the digits.
+            if record and not record.is_exact and record.misfit.distance < _NEARLY_EXACT:
+                shortlist.refit(record)
+        shortlist.polish_leaders(0 if must_stop() else _POLISHED)
+        if (leader := shortlist.leader) is None or leader.is_exact or must_stop():
+            break
+        if leader.is_relation and leader.misfit.outliers:
+            trusted = leader.inliers
+        if (rows & ~trusted).mean() > 0.004:
+            rows = trusted
+        elif turn == 0 and not leader.is_relation and leader.ratio < 0.6:
+            far = distances(cloud, jet_of(leader.node, cloud))
+            rows = rows & (far < np.quantile(far, 0.88))
+        else:
+            break
+    return trusted
+
+
+def _form_of(fit: SparseFit, positive: list[bool], has_level: bool) -> Sum:
+    def factor_form(factor: Factor) -> Sum:
+        parts = [
+            algebra.add(algebra.variable(j, positive[j]), _number(-fit.origin[j]))
+            for j, _ in factor.signs
+        ]
+        signs = [sign for _, sign in factor.signs]
+        inner = algebra.add(*map(algebra.scale, parts, map(Constant, map(float, signs))))
+        return algebra.apply(factor.function, inner) if factor.function else inner
+
+    terms = [
+        algebra.multiply(_number(coefficient), *map(factor_form, term))
+        for term, coefficient in zip(fit.terms, fit.coefficients, strict=True)
+    ]
+    form = algebra.add(*terms, _number(-fit.level))
+    form = form if has_level else algebra.split_offset(form)[1]
+    return algebra.divide(form, form[-1].coefficient) if form else form
+
+
+def _number(value: float) -> Sum:
+    return algebra.fitted(value) if value else ()
