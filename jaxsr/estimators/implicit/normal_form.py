@@ -6,10 +6,11 @@ from itertools import count, islice
 import numpy as np
 
 from jaxsr.estimators.implicit.fitter import DistanceFitter
+from jaxsr.estimators.implicit.spelling import compact_forms, degree, is_plain
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import GROUP, Sum, Term
-from jaxsr.expressions.polish.constants import ONE, Constant, is_unit
+from jaxsr.expressions.polish.constants import ONE, Constant, is_integer, is_unit
 from jaxsr.expressions.polish.exactness import with_short_decimals
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.simplifier import Simplifier, untied
@@ -30,19 +31,29 @@ def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
     if model is None:
         return None
     simplifier = Simplifier(fitter, fitter.work + _WORK)
-    model = simplifier.shrink(simplifier.simplify(model))
+    model = simplifier.prune(model)
+    if not is_plain(model.form) or not model.is_permitted:
+        model = simplifier.shrink(simplifier.simplify(model))
     while (inner := _peeled(model.form, fitter)) and inner.score < model.score + 3:
         model = simplifier.simplify(inner)
+    model = _rescaled(model, fitter)
+    for compact in compact_forms(model, fitter):
+        if (trial := fitter.fit(next(_normalised(compact, fitter)))) and trial.is_permitted:
+            return _final(trial)
+    return _final(model)
 
-    simplifier, choices = Simplifier(fitter, fitter.work + _WORK), [(_price(model) + 2, model)]
+
+def _rescaled(model: Model, fitter: DistanceFitter) -> Model:
+    """At the natural scale, unless another makes the constants much simpler."""
+    simplifier, choices = Simplifier(fitter, fitter.work + _WORK), [(_price(model) + 4, model)]
     for rank, scaled in enumerate(islice(_normalised(model.form, fitter), _PIVOTS)):
         trial = model if _has_same_scale(scaled, model.form) else fitter.fit(scaled)
         if trial is not None:
             trial = trial if trial is model else simplifier.snap(trial)
-            choices.append((_price(trial) + 2 * bool(rank), trial))
-            if not trial.count:
+            choices.append((_price(trial) + 3 * bool(rank), trial))
+            if all(is_integer(term.coefficient) for term in trial.form):
                 break
-    return _final(min(choices, key=lambda choice: choice[0])[1])
+    return min(choices, key=lambda choice: choice[0])[1]
 
 
 def confirmed(form: Sum, fitter: DistanceFitter) -> Sum | None:
@@ -75,9 +86,10 @@ def _final(model: Model) -> Sum:
 
 
 def _price(model: Model) -> float:
-    """The score, which an exact equation raises by each digit that it has to print."""
+    """The score, raised for fractions, and for each digit that an exact equation has to print."""
     digits = sum(len(f"{value:.15e}"[:17].rstrip("0")) for value in parameters(_final(model)))
-    return model.score + digits * (model.variance < _ROUNDING)
+    fractions = sum(not c.free and not is_integer(c) for _, c in model.form)
+    return model.score + 3 * fractions + digits * (model.variance < _ROUNDING)
 
 
 def _rank(term: Term, form: Sum) -> tuple[bool, float, list[int]]:
@@ -85,9 +97,8 @@ def _rank(term: Term, form: Sum) -> tuple[bool, float, list[int]]:
     own = columns((term,))
     others = columns(tuple(other for other in form if other is not term))
     is_solved = len(own) == 1 and term.factors == ((own[0], ONE),) and own[0] not in others
-    degree = sum(p.value if atom.name in ("", GROUP) else 0.9 for atom, p in term.factors)
     order = [a.column for a in own for _ in range(3 - min(len(own), 2))]
-    return not is_solved, -degree, order
+    return not is_solved, -degree((term,)), order
 
 
 def _normalised(form: Sum, fitter: DistanceFitter) -> Iterator[Sum]:

@@ -1,5 +1,7 @@
 """The user's rows, made ready: without repeats, with a scale for each column, and sampled."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxsr.implicit.cloud import Cloud, make_cloud
@@ -45,6 +47,22 @@ class Points:
         rows = np.sort(self._order[:count])
         groups = np.unique(self._labels[rows], return_inverse=True)[1] if self._is_grouped else None
         return make_cloud(self._points[:, rows], self.scales, groups)
+
+
+def numbered_groups(groups: Any, rows: int) -> tuple[Any, Any]:
+    """The distinct labels in order, and the number of each row's; or None twice."""
+    if groups is None:
+        return None, None
+    if (labels := np.asarray(groups)).shape != (rows,):
+        raise ValueError(
+            f"groups must hold a label for each of the {rows} rows, not have shape {labels.shape}."
+        )
+    if labels.dtype.kind in "OfmM":
+        import pandas as pd
+
+        if (is_missing := pd.isna(labels)).any():
+            raise ValueError(f"groups has no label in row {is_missing.argmax()}.")
+    return np.unique(labels.astype(str) if labels.dtype.kind in "OmM" else labels, return_inverse=True)
 
 
 def _require_enough(given: int, labels: np.ndarray, columns: int, is_grouped: bool) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxsr.estimators.implicit.fitter import DistanceFitter
 from jaxsr.estimators.implicit.geometry import jet_of
 from jaxsr.estimators.implicit.normal_form import polished, written
+from jaxsr.estimators.implicit.spelling import degree
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish import algebra, criterion
@@ -22,7 +23,7 @@ from jaxsr.implicit.score import EXACT, FARTHEST, OUTLIER_DISTANCE, Misfit
 _HIGHEST_SCORE, _HIGHEST_RATIO = 0.1, 0.4
 _HOPELESS_RATIO = 0.7
 
-_PARAMETER_COST = 6.0
+_PARAMETER_COST, _DEGREE_COST = 6.0, 3.0
 _STRAIGHT_ENOUGH = 0.85
 # How many rows' worth of evidence a closer fit is, from errors that are smooth to ones that are
 # independent. Below `_FINE`, what is left is more often drift or distortion than a missed term.
@@ -66,6 +67,12 @@ class Shortlist:
             self.records[form] = record
         return self.records.get(form)
 
+    def offer_sum(self, terms: Sum, level: float) -> Record | None:
+        """The equation `terms = level`, or else the terms as a conserved quantity."""
+        form = algebra.add(terms, algebra.fitted(-level) if level else ())
+        form = form if self.cloud.groups is None else algebra.split_offset(form)[1]
+        return self.offer(algebra.divide(form, form[-1].coefficient)) if form else None
+
     def measure(self, form: Sum) -> Record | None:
         """None if the score does not trust the formula."""
         cloud, count = self.cloud, len(parameters(form))
@@ -90,7 +97,9 @@ class Shortlist:
             linearity,
             ratio,
             extent=float(np.maximum(1 - 2 * by_chance / FARTHEST, 0).mean()) + 0.01,
-            cost=length + count * (_PARAMETER_COST + math.log1p(cancellation / 30)),
+            cost=length
+            + _DEGREE_COST * degree(form)
+            + count * (_PARAMETER_COST + math.log1p(cancellation / 30)),
             is_relation=bool(misfit.distance <= _HIGHEST_SCORE * linearity)
             and ratio <= _HIGHEST_RATIO
             and (cloud.rows - fitted) * -math.log(ratio) > 0.5 * length + 5,

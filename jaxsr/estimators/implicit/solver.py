@@ -1,96 +1,118 @@
 """Finds one equation after another, each on the zero set of those before, until one is refused."""
 
 import math
-import threading
-import time
-from typing import NamedTuple
+from collections.abc import Sequence
 
-import numpy as np
-
+from jaxsr.estimators.implicit.effort import Effort
 from jaxsr.estimators.implicit.fitter import DistanceFitter
+from jaxsr.estimators.implicit.genetic_stage import is_doubtful, run_genetic_stage
 from jaxsr.estimators.implicit.geometry import jet_of, within
-from jaxsr.estimators.implicit.normal_form import confirmed, written
+from jaxsr.estimators.implicit.normal_form import confirmed
 from jaxsr.estimators.implicit.points import Points
 from jaxsr.estimators.implicit.shortlist import Record, Shortlist
 from jaxsr.estimators.implicit.sparse_stage import run_sparse_stage
-from jaxsr.estimators.job import Budget, Callback, Report
+from jaxsr.estimators.implicit.spelling import degree
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable, call
 from jaxsr.expressions.polish.writing import Writer
-from jaxsr.expressions.precision import Ranges
 from jaxsr.implicit.cloud import Cloud, shuffled, thin_directions
-from jaxsr.implicit.score import EXACT, distances
-from jaxsr.trees.operators import Operator
+from jaxsr.implicit.score import EXACT, FARTHEST, distances
 
 _SHUFFLED_ROWS = 1024
-
-
-class Request(NamedTuple):
-    """The user's options."""
-
-    names: tuple[str, ...]
-    ranges: Ranges
-    operators: tuple[Operator, ...]
-    max_size: int
-    budget: Budget
-    seed: int
-    began: float  # The `time.perf_counter()` from which the time limit counts.
-    callback: Callback | None
+_MOST_REVISITED = 3
 
 
 class Solver:
-    def __init__(self, points: Points, request: Request, interrupt: threading.Event) -> None:
-        self._points, self._request, self._interrupt = points, request, interrupt
-        self._writer = Writer(operator.name for operator in request.operators)
-        self._roots: list[Node] = []
+    def __init__(self, points: Points, effort: Effort) -> None:
+        self._points, self._effort, self._request = points, effort, effort.request
+        self._writer = Writer(operator.name for operator in self._request.operators)
+        self._mixed = shuffled(points.small, _SHUFFLED_ROWS)
+        self._leaders: list[Record] = []
+        self._stopped = "finished"
         self.fronts: list[Front] = []  # One for each equation.
-        self.refused: Front | None = None  # Of the best candidates for one more.
-        self._stopped = "exact"
+        # Of the best candidates for the equation that was refused.
+        self.refused = self._front([Variable(0)], points.small)
 
-    def report(self, rows: int, stopped: str | None = None) -> Report:
-        seconds = time.perf_counter() - self._request.began
-        return Report(rows, 0, seconds, 0.0, self._request.seed, "cpu", stopped or self._stopped)
+    @property
+    def stopped(self) -> str:
+        is_exact = self.fronts and all(leader.is_exact for leader in self._leaders)
+        return "exact" if is_exact and self._stopped == "finished" else self._stopped
 
     def solve(self) -> None:
         points = self._points
-        mixed = shuffled(points.small, _SHUFFLED_ROWS)
         expected = thin_directions(points.small) - len(points.constant)
-        while len(self._roots) < len(points.varying) - 1 and not self._interrupt.is_set():
-            cloud, chance = within(self._roots, points.small), within(self._roots, mixed)
-            if min(cloud.rows, chance.rows) < points.small.rows / 2:
+        while (found := len(self.fronts)) < len(points.varying) - 1:
+            if found and (reason := self._effort.cut_short()):
+                self._stopped = reason
                 break
-            is_last = expected <= len(self._roots) + 1
-            shortlist = Shortlist(cloud, chance, self._writer, self._request.max_size, is_last)
-            run_sparse_stage(shortlist, points.varying, self._interrupt.is_set)
-            if not self._accept(shortlist):
+            roots = [front.best.root for front in self.fronts]
+            shortlist = self._search(roots, expected <= found + 1, may_evolve=expected > found or not found)
+            if shortlist is None or (leader := shortlist.leader) is None:
                 break
+            if not leader.is_relation:
+                self.refused = self._alternatives(shortlist, roots)
+                break
+            self._leaders.append(leader)
+            self.fronts.append(self._alternatives(shortlist, roots))
+            self._effort.show(self.fronts[-1])
+        for index in range(min(len(self.fronts) - 1, _MOST_REVISITED)):
+            if degree(self._leaders[index].form) != 1 and not self._effort.cut_short():
+                self._revisit(index)
         for column, value in points.constant.items():
-            self.fronts.append(self._front([self._constant(column, value)], points.large))
+            if nodes.size(root := self._constant(column, value)) <= self._request.max_size:
+                entry = Entry(self._expression(root), 0.0)
+                self.fronts.append(Front([entry], 0))
 
-    def _accept(self, shortlist: Shortlist) -> bool:
-        leader, large = shortlist.leader, within(self._roots, self._points.large)
-        if leader is None:
-            return False
-        chosen = self._confirmed(leader, shortlist, large) if leader.is_relation else leader.node
-        others = [r.node for r in shortlist.ranked() if r.is_permitted and r is not leader]
-        front = self._front([chosen, *others], large)
-        if not leader.is_relation:
-            self.refused = front
-            return False
-        self._roots.append(chosen)
-        self.fronts.append(front)
-        return True
+    def _search(self, roots: Sequence[Node], is_last: bool, may_evolve: bool) -> Shortlist | None:
+        points, effort = self._points, self._effort
+        cloud, mixed = within(roots, points.small), within(roots, self._mixed)
+        if cloud.rows < 0.7 * points.small.rows or mixed.rows < 0.1 * self._mixed.rows:
+            return None
+        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last)
+        trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
+        leader = shortlist.leader
+        if (may_evolve or (leader and leader.is_relation)) and is_doubtful(shortlist):
+
+            def preview() -> None:
+                effort.show(shortlist.leader and self._alternatives(shortlist, roots, True))
+
+            reason = run_genetic_stage(shortlist, trusted, points.varying, effort, preview)
+            self._stopped = self._stopped if reason == "exact" else reason
+        return shortlist
+
+    def _revisit(self, index: int) -> None:
+        """Given the later equations, an earlier one may prove to allow a branch with no points."""
+        others = [front.best.root for k, front in enumerate(self.fronts) if k != index]
+        cloud, mixed = within(others, self._points.small), within(others, self._mixed)
+        if min(cloud.rows / self._points.small.rows, 7 * mixed.rows / self._mixed.rows) < 0.7:
+            return
+        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, True)
+        if old := shortlist.offer(self._leaders[index].form):
+            old.is_polished = True
+            run_sparse_stage(shortlist, self._points.varying, lambda: bool(self._effort.cut_short()))
+            leader = shortlist.leader
+            if leader and leader.is_relation and leader.extent < 0.8 * old.extent:
+                self._leaders[index] = leader
+                self.fronts[index] = self._alternatives(shortlist, others)
+
+    def _alternatives(
+        self, shortlist: Shortlist, roots: Sequence[Node], is_preview: bool = False
+    ) -> Front:
+        leader, *others = (record for record in shortlist.ranked() if record.is_permitted)
+        chosen, cloud = leader.node, shortlist.cloud
+        if self._points.large is not self._points.small and not is_preview:
+            cloud = within(roots, self._points.large)
+            chosen = self._confirmed(leader, shortlist, cloud) if leader.is_relation else chosen
+        return self._front([chosen, *(record.node for record in others)], cloud)
 
     def _confirmed(self, leader: Record, shortlist: Shortlist, large: Cloud) -> Node:
-        if self._points.large is self._points.small:
-            return leader.node
         cut = max(float(leader.misfit.cut), EXACT) * (1 if leader.misfit.outliers else 1.5)
-        near = large.take(distances(large, jet_of(leader.node, large)) < min(cut, 0.39))
+        near = large.take(distances(large, jet_of(leader.node, large)) < min(cut, FARTHEST))
         form = confirmed(leader.form, DistanceFitter(self._writer, shortlist.max_size, near))
-        record = shortlist.measure(form) if form else None
-        return record.node if record and record.is_relation and record.is_permitted else leader.node
+        new = shortlist.measure(form) if form else None
+        return new.node if new and new.is_relation and new.is_permitted else leader.node
 
     def _constant(self, column: int, value: float) -> Node:
         if not value or self._points.small.groups is not None:
@@ -98,9 +120,11 @@ class Solver:
         number = Number(abs(value), exact=value.is_integer() and abs(value) < 1e6)
         return call("sub" if value > 0 else "add", Variable(column), number)
 
+    def _expression(self, root: Node) -> Expression:
+        return Expression(root, self._request.names, self._request.ranges)
+
     def _front(self, roots: list[Node], cloud: Cloud) -> Front:
         """The first formula is the chosen one. Of the rest, those that no shorter one matches."""
-        names, ranges = self._request.names, self._request.ranges
         losses = {root: float(distances(cloud, jet_of(root, cloud)).mean()) for root in roots}
         kept, lowest = list[Node](), math.inf
         for root in sorted(losses, key=lambda r: (nodes.size(r), r != roots[0], losses[r])):
@@ -108,5 +132,4 @@ class Solver:
             if root == roots[0] or (is_new_size and max(losses[root], EXACT) < 0.99 * lowest):
                 kept.append(root)
                 lowest = min(lowest, max(losses[root], EXACT))
-        entries = [Entry(Expression(root, names, ranges), losses[root]) for root in kept]
-        return Front(entries, kept.index(roots[0]))
+        return Front([Entry(self._expression(r), losses[r]) for r in kept], kept.index(roots[0]))

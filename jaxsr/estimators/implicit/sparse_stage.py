@@ -28,7 +28,7 @@ def run_sparse_stage(
     rows = trusted = is_crowded(cloud)
     for turn in range(_ROUNDS):
         for fit in sparse_fits(cloud.take(rows), columns, shortlist.writer.allowed):
-            record = shortlist.offer(_form_of(fit, positive, cloud.groups is None))
+            record = shortlist.offer_sum(_sum_of(fit, positive), fit.level)
             # Gram matrices keep only half the digits.
             if record and not record.is_exact and record.misfit.distance < _NEARLY_EXACT:
                 shortlist.refit(record)
@@ -47,7 +47,7 @@ def run_sparse_stage(
     return trusted
 
 
-def _form_of(fit: SparseFit, positive: list[bool], has_level: bool) -> Sum:
+def _sum_of(fit: SparseFit, positive: list[bool]) -> Sum:
     def factor_form(factor: Factor) -> Sum:
         parts = [
             algebra.add(algebra.variable(j, positive[j]), _number(-fit.origin[j]))
@@ -61,9 +61,7 @@ def _form_of(fit: SparseFit, positive: list[bool], has_level: bool) -> Sum:
         algebra.multiply(_number(coefficient), *map(factor_form, term))
         for term, coefficient in zip(fit.terms, fit.coefficients, strict=True)
     ]
-    form = algebra.add(*terms, _number(-fit.level))
-    form = form if has_level else algebra.split_offset(form)[1]
-    return algebra.divide(form, form[-1].coefficient) if form else form
+    return algebra.add(*terms)
 
 
 def _number(value: float) -> Sum:

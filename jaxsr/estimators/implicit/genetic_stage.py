@@ -1,0 +1,110 @@
+"""The genetic stage: the shared search under the implicit objective, feeding a shortlist."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from jaxsr.engine.selection import default_device
+from jaxsr.estimators.implicit.completion import Completer
+from jaxsr.estimators.implicit.effort import Effort
+from jaxsr.estimators.implicit.shortlist import Shortlist
+from jaxsr.estimators.interrupts import unless_interrupted
+from jaxsr.estimators.job import Budget
+from jaxsr.estimators.options import make_settings
+from jaxsr.estimators.program import compile_search
+from jaxsr.estimators.scout import Scout
+from jaxsr.estimators.workers import Workers
+from jaxsr.expressions.gradients import values_and_gradients
+from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish.traversal import parameters
+from jaxsr.implicit.cloud import Cloud
+from jaxsr.search.implicit import ZeroSet
+
+_LARGEST_TREE, _ROWS = 40, 64
+# In steps: for all equations together, and without a better one.
+_DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 500, 200, 24
+_POLISH_PER_ROUND, _POLISH_AT_END = 25_000, 200_000
+
+
+def is_doubtful(shortlist: Shortlist) -> bool:
+    """Whether there is no relation yet, or one that may only imitate a law outside the dictionary."""
+    if (leader := shortlist.leader) is None or not leader.is_relation:
+        return True
+    if shortlist.smoothness(leader) > 0.6:
+        return True
+    is_long = len(parameters(leader.form)) > (4 if leader.is_exact else 2)
+    return is_long and not _is_flat_or_ellipsoid(leader.node, shortlist.cloud, leader.is_exact)
+
+
+def _is_flat_or_ellipsoid(node: Node, cloud: Cloud, any_quadric: bool) -> bool:
+    points = cloud.stepped.T
+    gradients = values_and_gradients(node, points)[1] * cloud.scales
+    if not np.isfinite(gradients).all():
+        return False
+    places, changes = (points - points.mean(0)) / cloud.scales, gradients - gradients.mean(0)
+    hessian = np.linalg.lstsq(places, changes)[0]
+    rounding = 1e-7 * np.abs(gradients).max()
+    signs = np.sign(np.round(np.linalg.eigvalsh(hessian) / rounding))
+    is_quadric = np.abs(places @ hessian - changes).max() < rounding
+    return bool(is_quadric and (any_quadric or abs(signs.sum()) == np.abs(signs).sum() != 1))
+
+
+def run_genetic_stage(
+    shortlist: Shortlist,
+    trusted: np.ndarray,
+    columns: tuple[int, ...],
+    effort: Effort,
+    preview: Callable[[], None],
+) -> str:
+    """Searches the `trusted` rows, and says why it stopped."""
+    request, device = effort.request, default_device()
+    if reason := effort.cut_short() or _spent(effort, 1 << 11):
+        return reason
+    preview()
+    compiling = time.perf_counter()
+    settings = make_settings(request.operators, min(request.max_size, _LARGEST_TREE))
+    settings = replace(settings, objective=ZeroSet(), rows=_ROWS)
+    program = unless_interrupted(
+        lambda: compile_search(settings, len(columns), device), effort.interrupt
+    )
+    effort.compile_seconds += time.perf_counter() - compiling
+    effort.device = f"{device.device_kind} ({settings.engine.launcher})"
+    if program is None:
+        return "interrupted"
+
+    completer = Completer(shortlist, shortlist.cloud.take(trusted), columns)
+    scout, pool = Scout(completer, completer.terminals, settings.engine.operators), completer.pool
+    steps, improved_at, best, reason = 0, 0, shortlist.leader, None
+    with closing(Workers(settings, device)) as workers:
+        workers.start(program, pool, request.seed)
+        while reason is None:
+            hall, steps = workers.next_hall(pool), steps + 1
+            effort.evaluations += settings.evaluations_per_step
+            allowance = _POLISH_PER_ROUND * (1 + steps / workers.count)
+            scout.polish(hall, allowance, 3 * allowance)
+            if (leader := shortlist.leader) is not best and leader:
+                gain = math.log(best.misfit.overall / leader.misfit.overall) if best else 1.0
+                is_shorter = best and leader.is_relation and leader.cost < best.cost - 3
+                improved_at, best = steps if gain > 0.2 or is_shorter else improved_at, leader
+            if effort.is_due:
+                preview()
+            idle, is_default = steps - improved_at, request.budget == Budget(None, None)
+            if completer.exact and idle >= _PATIENCE_WHEN_EXACT:
+                reason = "exact"
+            elif is_default and idle >= _PATIENCE + improved_at // 2:
+                reason = "stalled"
+            reason = reason or effort.cut_short() or _spent(effort, settings.evaluations_per_step)
+    if not effort.cut_short():
+        scout.polish(workers.hall, completer.work + _POLISH_AT_END)
+    shortlist.polish_leaders(0)
+    return reason
+
+
+def _spent(effort: Effort, evaluations_per_step: int) -> str | None:
+    budget = effort.request.budget
+    default = math.inf if budget.seconds else _DEFAULT_STEPS * evaluations_per_step
+    return "budget" if effort.evaluations >= (budget.evaluations or default) else None

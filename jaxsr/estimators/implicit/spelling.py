@@ -1,0 +1,74 @@
+"""When to print an equation in brackets. The shortest form of a polynomial is seldom the plainest."""
+
+from collections.abc import Iterator
+from itertools import starmap
+
+from jaxsr.expressions.polish import algebra, criterion
+from jaxsr.expressions.polish.algebra import GROUP, VARIABLE, Sum
+from jaxsr.expressions.polish.constants import Constant, closed_form, is_integer
+from jaxsr.expressions.polish.model import Fitter, Model
+from jaxsr.expressions.polish.rewriting import shorter_forms
+from jaxsr.expressions.polish.traversal import columns, parameters
+
+_LEAST_SAVING = 0.1
+
+
+def degree(form: Sum) -> float:
+    """A function counts for a little less than a column."""
+
+    def of(atom: algebra.Atom) -> float:
+        return degree(atom.arguments[0]) if atom.name == GROUP else 0.9 if atom.arguments else 1
+
+    return max((sum(abs(p.value) * of(a) for a, p in term.factors) for term in form), default=0)
+
+
+def is_plain(form: Sum) -> bool:
+    """Whether it is a polynomial in columns, shifted columns, and functions with no constants."""
+    return all(
+        is_integer(power)
+        and power.value > 0
+        and all(degree(inner) == 1 for inner in atom.arguments)
+        and (atom.name == GROUP or not any(map(parameters, atom.arguments)))
+        for term in form
+        for atom, power in term.factors
+    )
+
+
+def compact_forms(model: Model, fitter: Fitter) -> Iterator[Sum]:
+    """Equal forms of a multiplied-out polynomial that show its factors, or powers of sums."""
+    form = model.form
+    if len(form) < 4 or not _is_polynomial(form):
+        return
+    if degree(form) > 2 and all(is_integer(term.coefficient) for term in form):
+        yield from _factored(form)
+    for other in shorter_forms(form, 0, fitter, 3):
+        if criterion.length(other) < (1 - _LEAST_SAVING) * criterion.length(form) and all(
+            _is_polynomial((term,)) or _is_power_of_sum(term) for term in other
+        ):
+            yield other
+
+
+def _is_polynomial(form: Sum) -> bool:
+    return is_plain(form) and all(a.name == VARIABLE for term in form for a, _ in term.factors)
+
+
+def _is_power_of_sum(term: algebra.Term) -> bool:
+    (atom, power), *others = term.factors
+    is_power = not others and atom.name == GROUP and power.value > 1
+    return is_power and _is_polynomial(atom.arguments[0])
+
+
+def _factored(form: Sum) -> Iterator[Sum]:
+    import sympy
+
+    atoms = columns(form)
+    powers = [tuple(int(dict(t.factors).get(a, (0,))[0]) for a in atoms) for t in form]
+    terms = {power: int(term.coefficient.value) for power, term in zip(powers, form, strict=True)}
+    factors = sympy.Poly(terms, *sympy.symbols(f"x:{len(atoms)}")).factor_list()[1]
+
+    def monomial(power: tuple[int, ...], coefficient: int) -> Sum:
+        raised = zip(atoms, map(Constant, map(float, power)), strict=True)
+        return algebra.product(Constant(float(coefficient), not closed_form(coefficient)), raised)
+
+    if len(factors) > 1:
+        yield algebra.multiply(*(algebra.add(*starmap(monomial, f.terms())) for f, _ in factors))
