@@ -106,7 +106,10 @@ class ZeroSetTask(NamedTuple):
         bottom = aff * bfp - afp * bff, aff * bpp - afp * bfp
         half_gap = (top[0] - bottom[1]) / 2
         root = jnp.sqrt(jnp.maximum(half_gap**2 + top[1] * bottom[0], 0))
-        first, second = jnp.stack([half_gap + root, bottom[0]]), jnp.stack([top[1], root - half_gap])
+        first, second = (
+            jnp.stack([half_gap + root, bottom[0]]),
+            jnp.stack([top[1], root - half_gap]),
+        )
         shares = jnp.where(half_gap > 0, first, second)[..., None]
         shares /= jnp.abs(shares).max(0)
         equation = Profile(*(shares[0] * a + shares[1] * b for a, b in zip(f, p, strict=True)))
@@ -117,7 +120,9 @@ class ZeroSetTask(NamedTuple):
         slope, power = jnp.where(self.is_solved, level, blend.slope), 4 * ~self.is_solved
         return self._judged(blend.equation, slope, _FARTHEST_BRED, power) ** 2
 
-    def _judged(self, equation: Profile, slope: Array, farthest: float, power: Array | int) -> Array:
+    def _judged(
+        self, equation: Profile, slope: Array, farthest: float, power: Array | int
+    ) -> Array:
         values, t, s = equation
         distance = self._mean(jnp.fmin(jnp.abs(values / slope), farthest))
         agreement = self._mean(jnp.nan_to_num(2 * s * t / (s * s + t * t), posinf=0, neginf=0))

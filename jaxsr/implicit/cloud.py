@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 STEP = 0.1  # How far the score steps from each point, in scales.
 
 _NEIGHBOURS = 12
+_FEW_VALUES = 8
 
 
 class Cloud(NamedTuple):
@@ -84,9 +85,16 @@ def is_crowded(cloud: Cloud) -> np.ndarray:
     return gaps <= max(2.5 * np.quantile(gaps, 0.8), np.quantile(gaps, 0.9, method="higher"))
 
 
+def is_discrete(column: np.ndarray) -> bool:
+    return len(np.unique(column)) <= min(_FEW_VALUES, len(column) // 2)
+
+
 def thin_directions(cloud: Cloud) -> int:
     """In how many directions the cloud is flat near most points: a hint at its codimension."""
-    points = cloud.points / cloud.scales[:, None]
+    varied = [j for j, column in enumerate(cloud.points) if not is_discrete(column)]
+    if len(varied) < 2:
+        return 0
+    points = (cloud.points / cloud.scales[:, None])[varied]
     near = points.T[neighbours(cloud, points, _NEIGHBOURS + 2 * len(points))[1]]
     widths = np.linalg.svd(near - near.mean(1, keepdims=True), compute_uv=False)
     return int((np.median(widths / (widths[:, :1] + 1e-300), 0) < 0.25).sum())

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsr.implicit.cloud import STEP, Cloud
+from jaxsr.implicit.cloud import STEP, Cloud, is_discrete
 from jaxsr.implicit.score import Jet
 from jaxsr.trees.operators import OPERATORS
 
 HIGHEST_DEGREE = 4
 
 _MOST_TERMS = 1500
-_FEW_VALUES = 8
 
 
 class Factor(NamedTuple):
@@ -62,11 +61,13 @@ def choose_terms(cloud: Cloud, columns: tuple[int, ...], functions: Collection[s
     """Whole families of terms, plainest first, as far as there is room."""
     # Any function of a column of few values is a polynomial in it, and some polynomial is zero.
     values = {j: len(np.unique(cloud.points[j])) for j in columns}
-    rich = tuple(j for j in columns if values[j] > min(_FEW_VALUES, cloud.rows // 2))
+    rich = tuple(j for j in columns if not is_discrete(cloud.points[j]))
     terms: dict[Term, None] = {}
     for family in _families(cloud, columns, rich, functions):
         fresh = (t for t in family if t not in terms)
-        varied = (t for t in fresh if all(t.count(Factor("", j)) < values[j] for j in columns_of(t)))
+        varied = (
+            t for t in fresh if all(t.count(Factor("", j)) < values[j] for j in columns_of(t))
+        )
         new = list(islice(varied, _MOST_TERMS))
         if len(terms) + len(new) <= _MOST_TERMS:
             terms.update(dict.fromkeys(new))

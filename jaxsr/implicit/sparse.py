@@ -57,7 +57,8 @@ def sparse_fits(
         best = min(polynomials, key=lambda f: math.log(f.score) + 0.2 * f.order + 0.002 * f.cost)
         own = [t for t in plain if len(t) <= best.order and columns_of(t) <= set(best.columns)]
         if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
-            fits += _search(cloud, own, centre, with_beam=False)
+            central = _search(cloud, own, centre, with_beam=False)
+            fits += [fit for fit in central if fit.order - 1 not in map(len, fit.terms)]
     return fits
 
 
@@ -109,7 +110,9 @@ def _search(
         spread = dictionary.evaluate(terms, mixed, origin).values / sizes
         spread = (spread - mixed.means(spread, np.ones(mixed.rows))) / math.sqrt(mixed.rows)
         unit = np.linalg.norm(spread, axis=1, keepdims=True) + 1e-6
-        searches.append(Supports(A / (unit * unit.T), spread / unit @ (spread / unit).T, costs, masks))
+        searches.append(
+            Supports(A / (unit * unit.T), spread / unit @ (spread / unit).T, costs, masks)
+        )
         for search in searches:
             search.grow(largest)
     for search in searches:
@@ -120,8 +123,8 @@ def _search(
     for _, alike in groupby(sorted(set(chosen), key=lambda s: (len(s), s)), len):
         index = np.array(list(alike))
         for row, c, level, score in zip(index, *fit_sets(cloud, jet, along, index), strict=True):
-            if score < math.inf:
-                own, score = tuple(terms[k] for k in row), max(score, _AS_GOOD_AS_EXACT)
+            if score < math.inf and not _overlaps(own := tuple(terms[k] for k in row)):
+                score = max(score, _AS_GOOD_AS_EXACT)
                 fits.append(SparseFit(own, c / units[row], level, origin, score))
     return _contenders(fits)
 
@@ -135,17 +138,30 @@ def _starts(terms: list[Term]) -> Iterator[list[Support]]:
         return tuple(sorted(place[term] for term in wanted if term in place))
 
     for count in range(2, len(columns) + 1):
-        if count == len(columns) or (count <= 4 and math.comb(len(columns), count) <= _MOST_SUBSETS):
+        if count == len(columns) or (
+            count <= 4 and math.comb(len(columns), count) <= _MOST_SUBSETS
+        ):
             for degree in range(1, HIGHEST_DEGREE + 1):
                 limit = _LARGEST_QUADRIC if degree <= 2 else _LARGEST_START
                 if math.comb(count + degree, degree) - 1 <= limit:
                     yield [support(monomials(s, degree)) for s in combinations(columns, count)]
+    # Mechanical energies: quadratic but for angles, which enter by themselves or as differences.
+    waves = [t for t in terms if t[-1].function in ("sin", "cos") and (len(t) == 1 or t[-1].minus)]
+    if waves and len(energy := support(monomials(columns, 2) + waves)) <= _LARGEST_QUADRIC:
+        yield [energy]
     for count in (2, 3):
         if math.perm(len(columns), count) <= 2 * _MOST_SUBSETS:
             yield [
                 support([monomial([first]), *monomials(tuple(sorted(others)), HIGHEST_DEGREE)])
                 for first, *others in permutations(columns, count)
             ]
+
+
+def _overlaps(terms: tuple[Term, ...]) -> bool:
+    """Whether a squared difference stands beside one of the products that it multiplies out to."""
+    squares = [term for term in terms if not term[0].function and term[0].minus is not None]
+    pairs = (tuple(sorted(columns_of(square))) for square in squares)
+    return any(len(term) == 2 and term in terms for pair in pairs for term in monomials(pair, 2))
 
 
 def _contenders(fits: list[SparseFit]) -> list[SparseFit]:

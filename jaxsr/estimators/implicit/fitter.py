@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from jaxsr.expressions.gradients import values_and_gradients
+from jaxsr.expressions.losses import bind_loss
 from jaxsr.expressions.nodes import Apply, Node, Number
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.constants import ZERO, Constant
 from jaxsr.expressions.polish.least_squares import Tape, minimise
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.rounding import Rounding
-from jaxsr.expressions.polish.sample import Noise, Sample, Target
+from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.targets import Noise, Target
 from jaxsr.expressions.polish.traversal import parameters, substitute
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.implicit.cloud import Cloud
@@ -67,9 +70,10 @@ class _Frozen(Target):
 
 class DistanceFitter(Fitter):
     def __init__(self, writer: Writer, max_size: int, cloud: Cloud) -> None:
-        super().__init__(writer, max_size)
+        super().__init__(writer, Limits(max_size))
         self._cloud, zeros = cloud, np.zeros(cloud.rows)
-        self.sample = Sample(cloud.points.T, zeros, zeros + 1, (Noise(1.0),), Rounding())
+        target = Target(Noise(1.0), zeros, zeros + 1, Rounding())
+        self.sample = Sample(cloud.points.T, zeros + 1, bind_loss(None, zeros), [target])
 
     def strengths(self, form: Sum) -> np.ndarray:
         """How much each term varies on the cloud, as a share of the one that varies most."""
@@ -89,7 +93,9 @@ class DistanceFitter(Fitter):
             return None
         node = self.writer.write(form)
         distances: Any = _Distances(node, start, self._cloud)
-        solution = minimise(distances, np.array(start), np.zeros(len(start), bool), target, iterations)
+        solution = minimise(
+            distances, np.array(start), np.zeros(len(start), bool), target, iterations
+        )
         self.charge(300 + 250 * (solution.passes if solution else 1), self.sample.rows)
         if solution is None:
             return None

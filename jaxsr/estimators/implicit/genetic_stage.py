@@ -31,12 +31,13 @@ _POLISH_PER_ROUND, _POLISH_AT_END = 25_000, 200_000
 
 
 def is_doubtful(shortlist: Shortlist) -> bool:
-    """Whether there is no relation yet, or one that may only imitate a law outside the dictionary."""
+    """Whether there is no relation yet, or one that may imitate a law outside the dictionary."""
     if (leader := shortlist.leader) is None or not leader.is_relation:
         return True
     if shortlist.smoothness(leader) > 0.6:
         return True
-    is_long = len(parameters(leader.form)) > (4 if leader.is_exact else 2)
+    count = len(parameters(leader.form))
+    is_long = count > 4 if leader.is_exact else count > 2 or (count > 0 and len(leader.form) > 3)
     return is_long and not _is_flat_or_ellipsoid(leader.node, shortlist.cloud, leader.is_exact)
 
 

@@ -23,7 +23,9 @@ def jet_of(node: Node, cloud: Cloud) -> Jet:
     magnitude = _magnitude(node, cloud.points)[1]
     if cloud.groups is not None:
         values = values - group_levels(values, cloud.groups)[cloud.groups]
-    return Jet(values, gradients.T * cloud.scales[:, None], secant, magnitude + np.zeros(cloud.rows))
+    return Jet(
+        values, gradients.T * cloud.scales[:, None], secant, magnitude + np.zeros(cloud.rows)
+    )
 
 
 def group_levels(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -93,7 +95,7 @@ class Surface(NamedTuple):
         return landed
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """Lands each point, and slides it along the surface for as long as that brings it nearer."""
+        """Lands each point, and slides it along the surface while that brings it nearer."""
         scales = self.scales[:, None]
         feet = self.land(points)
         shortest = np.nan_to_num(length((points - feet) / scales), nan=np.inf, posinf=np.inf)

@@ -6,33 +6,35 @@ from itertools import count, islice
 import numpy as np
 
 from jaxsr.estimators.implicit.fitter import DistanceFitter
-from jaxsr.estimators.implicit.spelling import compact_forms, degree, is_plain
-from jaxsr.expressions.nodes import Node
+from jaxsr.estimators.implicit.spelling import compact_forms, is_plain, multiplied_out
+from jaxsr.estimators.implicit.writer import in_order
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import GROUP, Sum, Term
-from jaxsr.expressions.polish.constants import ONE, Constant, is_integer, is_unit
+from jaxsr.expressions.polish.constants import Constant, is_integer, is_unit
 from jaxsr.expressions.polish.exactness import with_short_decimals
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.simplifier import Simplifier, untied
-from jaxsr.expressions.polish.traversal import columns, parameters, rebuild
-from jaxsr.expressions.polish.writing import Writer
+from jaxsr.expressions.polish.traversal import parameters, rebuild
 
 _WORK = 120_000
 _ROUNDING = 1e-16  # A variance.
+_EXACT_PRICE = -1e9
 _PIVOTS = 4
 _MONOTONE = ("exp", "log", "tanh", "asin", "acos", "atan", GROUP)
 
 
 def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
     """Refitted, pruned, snapped and normalised; None if it is not finite on the fitter's cloud."""
-    sample = fitter.sample
-    model = fitter.fit(untied(form, sample), iterations=15)
-    model = model and fitter.fit(next(_normalised(model.form, fitter)))
-    if model is None:
+    simplifier = Simplifier(fitter, fitter.work + _WORK)
+    if not is_plain(form):
+        if (model := _started(untied(form, fitter.sample), fitter)) is None:
+            return None
+        form = multiplied_out(simplifier.simplify(model).form)
+    if (model := _started(form, fitter)) is None:
         return None
     simplifier = Simplifier(fitter, fitter.work + _WORK)
-    model = simplifier.prune(model)
-    if not is_plain(model.form) or not model.is_permitted:
+    model = simplifier.snap(model)
+    if not model.is_permitted:
         model = simplifier.shrink(simplifier.simplify(model))
     while (inner := _peeled(model.form, fitter)) and inner.score < model.score + 3:
         model = simplifier.simplify(inner)
@@ -41,6 +43,11 @@ def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
         if (trial := fitter.fit(next(_normalised(compact, fitter)))) and trial.is_permitted:
             return _final(trial)
     return _final(model)
+
+
+def _started(form: Sum, fitter: DistanceFitter) -> Model | None:
+    model = fitter.fit(form, iterations=15)
+    return model and fitter.fit(next(_normalised(model.form, fitter)))
 
 
 def _rescaled(model: Model, fitter: DistanceFitter) -> Model:
@@ -73,38 +80,23 @@ def confirmed(form: Sum, fitter: DistanceFitter) -> Sum | None:
     return model and _final(model)
 
 
-def written(form: Sum, writer: Writer) -> Node:
-    """With a term of coefficient 1 first, and the others by falling degree."""
-    terms = sorted(form, key=lambda term: _rank(term, form))
-    first = next((term for term in terms if term.factors and term.coefficient == ONE), terms[0])
-    rest = sorted((term for term in terms if term is not first), key=lambda t: _rank(t, form)[1:])
-    return writer.write((first, *rest))
-
-
 def _final(model: Model) -> Sum:
     return with_short_decimals(model) if model.count and model.variance < _ROUNDING else model.form
 
 
 def _price(model: Model) -> float:
-    """The score, raised for fractions, and for each digit that an exact equation has to print."""
-    digits = sum(len(f"{value:.15e}"[:17].rstrip("0")) for value in parameters(_final(model)))
+    """The score, raised for fractions; for an exact equation, about the length of its text."""
     fractions = sum(not c.free and not is_integer(c) for _, c in model.form)
-    return model.score + 3 * fractions + digits * (model.variance < _ROUNDING)
-
-
-def _rank(term: Term, form: Sum) -> tuple[bool, float, list[int]]:
-    """A column that the equation is solved for comes first, then the highest degree."""
-    own = columns((term,))
-    others = columns(tuple(other for other in form if other is not term))
-    is_solved = len(own) == 1 and term.factors == ((own[0], ONE),) and own[0] not in others
-    order = [a.column for a in own for _ in range(3 - min(len(own), 2))]
-    return not is_solved, -degree((term,)), order
+    if model.variance >= _ROUNDING:
+        return model.score + 3 * fractions
+    digits = sum(len(f"{value:.15e}"[:17].rstrip("0")) for value in parameters(_final(model)))
+    return 1.5 * fractions + digits / 2 + _EXACT_PRICE
 
 
 def _normalised(form: Sum, fitter: DistanceFitter) -> Iterator[Sum]:
     """The equation divided by each of its coefficients, the most natural first."""
     is_faint = dict(zip(form, fitter.strengths(form) < 0.2, strict=True))
-    pivots = sorted(form, key=lambda term: (is_faint[term], _rank(term, form)))
+    pivots = sorted(in_order(form), key=is_faint.__getitem__)
     for pivot in dict.fromkeys(term.coefficient for term in pivots):
         yield algebra.divide(form, pivot)
 

@@ -24,7 +24,9 @@ class Points:
             )
         if X.shape[1] < 2:
             raise ValueError("An equation relates at least 2 columns, but X has 1 feature(s).")
-        table = np.unique(np.column_stack([np.zeros(len(X)) if groups is None else groups, X]), axis=0)
+        table = np.unique(
+            np.column_stack([np.zeros(len(X)) if groups is None else groups, X]), axis=0
+        )
         labels = table[:, 0].astype(int)
         if groups is not None:
             table = table[np.bincount(labels)[labels] > 1]
@@ -62,7 +64,9 @@ def numbered_groups(groups: Any, rows: int) -> tuple[Any, Any]:
 
         if (is_missing := pd.isna(labels)).any():
             raise ValueError(f"groups has no label in row {is_missing.argmax()}.")
-    return np.unique(labels.astype(str) if labels.dtype.kind in "OmM" else labels, return_inverse=True)
+    return np.unique(
+        labels.astype(str) if labels.dtype.kind in "OmM" else labels, return_inverse=True
+    )
 
 
 def _require_enough(given: int, labels: np.ndarray, columns: int, is_grouped: bool) -> None:
@@ -97,5 +101,7 @@ def _scales(cloud: Cloud) -> tuple[np.ndarray, dict[int, float]]:
         is_tame = 1.0 * ((low - reach <= column) & (column <= high + reach))
         deviations = (moved - cloud.means(moved, is_tame))[is_tame > 0]
         unit = np.abs(deviations).max()
-        scales[j] = unit * np.sqrt(np.mean((deviations / unit) ** 2)) if unit else np.abs(moved).max()
+        scales[j] = (
+            unit * np.sqrt(np.mean((deviations / unit) ** 2)) if unit else np.abs(moved).max()
+        )
     return scales, constant

@@ -7,23 +7,24 @@ import numpy as np
 
 from jaxsr.estimators.implicit.fitter import DistanceFitter
 from jaxsr.estimators.implicit.geometry import jet_of
-from jaxsr.estimators.implicit.normal_form import polished, written
-from jaxsr.estimators.implicit.spelling import degree
+from jaxsr.estimators.implicit.normal_form import polished
+from jaxsr.estimators.implicit.spelling import degree, is_plain
+from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish import algebra, criterion
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.traversal import parameters
-from jaxsr.expressions.polish.writing import Writer
 from jaxsr.implicit import score
 from jaxsr.implicit.cloud import Cloud, neighbours
 from jaxsr.implicit.score import EXACT, FARTHEST, OUTLIER_DISTANCE, Misfit
 
 # A relation has a score below the first, and lies this much nearer than to shuffled points.
-_HIGHEST_SCORE, _HIGHEST_RATIO = 0.1, 0.4
+_HIGHEST_SCORE, _HIGHEST_RATIO = 0.1, (0.15, 0.4)
 _HOPELESS_RATIO = 0.7
 
 _PARAMETER_COST, _DEGREE_COST = 6.0, 3.0
+_EVOLVED_COST = 0.0
 _STRAIGHT_ENOUGH = 0.85
 # How many rows' worth of evidence a closer fit is, from errors that are smooth to ones that are
 # independent. Below `_FINE`, what is left is more often drift or distortion than a missed term.
@@ -52,13 +53,23 @@ class Record:
 
 
 class Shortlist:
-    """`mixed` is the cloud shuffled. If `is_last`, no further equation is expected."""
+    """`mixed` is the cloud shuffled. If `is_last`, no further equation is expected.
+
+    `earlier` is the highest ratio of the equations so far, which shows how noisy the points are.
+    """
 
     def __init__(
-        self, cloud: Cloud, mixed: Cloud, writer: Writer, max_size: int, is_last: bool
+        self,
+        cloud: Cloud,
+        mixed: Cloud,
+        writer: EquationWriter,
+        max_size: int,
+        is_last: bool,
+        earlier: float = 1,
     ) -> None:
         self.cloud, self._mixed, self.writer, self.max_size = cloud, mixed, writer, max_size
         self._is_last = is_last
+        self._highest_ratio = float(np.clip(3 * earlier, *_HIGHEST_RATIO))
         self.records: dict[Sum, Record] = {}
         self.work = 0
 
@@ -79,7 +90,7 @@ class Shortlist:
         if algebra.as_constant(form) is not None or not math.isfinite(sum(parameters(form))):
             return None
         self.work += 1500
-        node = written(form, self.writer)
+        node = self.writer.equation(form)
         jet = jet_of(node, cloud)
         if not (linearity := float(score.linearity(cloud, jet))):
             return None
@@ -99,10 +110,11 @@ class Shortlist:
             extent=float(np.maximum(1 - 2 * by_chance / FARTHEST, 0).mean()) + 0.01,
             cost=length
             + _DEGREE_COST * degree(form)
+            + _EVOLVED_COST * (not is_plain(form))
             + count * (_PARAMETER_COST + math.log1p(cancellation / 30)),
             is_relation=bool(misfit.distance <= _HIGHEST_SCORE * linearity)
-            and ratio <= _HIGHEST_RATIO
-            and (cloud.rows - fitted) * -math.log(ratio) > 0.5 * length + 5,
+            and ratio <= self._highest_ratio
+            and (cloud.rows - fitted) * -math.log(ratio) > 0.35 * length + 5,
             is_permitted=nodes.size(node) <= self.max_size and self.writer.permits(node),
             inliers=(distances <= misfit.cut) & (distances < FARTHEST),
         )
@@ -183,7 +195,9 @@ def _smoothness(node: Node, cloud: Cloud) -> float:
     jet = jet_of(node, cloud)
     along = cloud.tangential(jet.gradient)
     errors = np.nan_to_num(jet.values / score.length(along))
-    feet = cloud.points / cloud.scales[:, None] - np.nan_to_num(along * errors / score.length(along))
+    feet = cloud.points / cloud.scales[:, None] - np.nan_to_num(
+        along * errors / score.length(along)
+    )
     nearest = neighbours(cloud, feet[nodes.used_columns(node)], 1)[1][:, 0]
     differences = np.abs(errors - errors[nearest]).mean() / (np.abs(errors).mean() + 1e-300)
     return float(np.clip(1 - differences**2 / 2, 0, 1))

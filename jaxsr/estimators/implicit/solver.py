@@ -12,11 +12,11 @@ from jaxsr.estimators.implicit.points import Points
 from jaxsr.estimators.implicit.shortlist import Record, Shortlist
 from jaxsr.estimators.implicit.sparse_stage import run_sparse_stage
 from jaxsr.estimators.implicit.spelling import degree
+from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable, call
-from jaxsr.expressions.polish.writing import Writer
 from jaxsr.implicit.cloud import Cloud, shuffled, thin_directions
 from jaxsr.implicit.score import EXACT, FARTHEST, distances
 
@@ -27,7 +27,7 @@ _MOST_REVISITED = 3
 class Solver:
     def __init__(self, points: Points, effort: Effort) -> None:
         self._points, self._effort, self._request = points, effort, effort.request
-        self._writer = Writer(operator.name for operator in self._request.operators)
+        self._writer = EquationWriter(operator.name for operator in self._request.operators)
         self._mixed = shuffled(points.small, _SHUFFLED_ROWS)
         self._leaders: list[Record] = []
         self._stopped = "finished"
@@ -42,13 +42,15 @@ class Solver:
 
     def solve(self) -> None:
         points = self._points
-        expected = thin_directions(points.small) - len(points.constant)
+        expected = thin_directions(points.small)
         while (found := len(self.fronts)) < len(points.varying) - 1:
             if found and (reason := self._effort.cut_short()):
                 self._stopped = reason
                 break
             roots = [front.best.root for front in self.fronts]
-            shortlist = self._search(roots, expected <= found + 1, may_evolve=expected > found or not found)
+            shortlist = self._search(
+                roots, expected <= found + 1, may_evolve=expected > found or not found
+            )
             if shortlist is None or (leader := shortlist.leader) is None:
                 break
             if not leader.is_relation:
@@ -67,10 +69,11 @@ class Solver:
 
     def _search(self, roots: Sequence[Node], is_last: bool, may_evolve: bool) -> Shortlist | None:
         points, effort = self._points, self._effort
+        earlier = max((leader.ratio for leader in self._leaders), default=1.0)
         cloud, mixed = within(roots, points.small), within(roots, self._mixed)
         if cloud.rows < 0.7 * points.small.rows or mixed.rows < 0.1 * self._mixed.rows:
             return None
-        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last)
+        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last, earlier)
         trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
         leader = shortlist.leader
         if (may_evolve or (leader and leader.is_relation)) and is_doubtful(shortlist):
@@ -91,7 +94,9 @@ class Solver:
         shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, True)
         if old := shortlist.offer(self._leaders[index].form):
             old.is_polished = True
-            run_sparse_stage(shortlist, self._points.varying, lambda: bool(self._effort.cut_short()))
+            run_sparse_stage(
+                shortlist, self._points.varying, lambda: bool(self._effort.cut_short())
+            )
             leader = shortlist.leader
             if leader and leader.is_relation and leader.extent < 0.8 * old.extent:
                 self._leaders[index] = leader

@@ -1,13 +1,13 @@
-"""When to print an equation in brackets. The shortest form of a polynomial is seldom the plainest."""
+"""When to print an equation in brackets. A polynomial's shortest form is seldom its plainest."""
 
 from collections.abc import Iterator
 from itertools import starmap
 
 from jaxsr.expressions.polish import algebra, criterion
 from jaxsr.expressions.polish.algebra import GROUP, VARIABLE, Sum
-from jaxsr.expressions.polish.constants import Constant, closed_form, is_integer
+from jaxsr.expressions.polish.constants import Constant, closed_form, is_integer, is_unit
 from jaxsr.expressions.polish.model import Fitter, Model
-from jaxsr.expressions.polish.rewriting import shorter_forms
+from jaxsr.expressions.polish.rewriting import expanded, shorter_forms
 from jaxsr.expressions.polish.traversal import columns, parameters
 
 _LEAST_SAVING = 0.1
@@ -27,11 +27,24 @@ def is_plain(form: Sum) -> bool:
     return all(
         is_integer(power)
         and power.value > 0
-        and all(degree(inner) == 1 for inner in atom.arguments)
+        and all(degree(inner) == 1 and not _has_slopes(inner) for inner in atom.arguments)
         and (atom.name == GROUP or not any(map(parameters, atom.arguments)))
         for term in form
         for atom, power in term.factors
     )
+
+
+def _has_slopes(form: Sum) -> bool:
+    return any(term.factors and not is_unit(term.coefficient) for term in form)
+
+
+def multiplied_out(form: Sum) -> Sum:
+    """A polynomial without its brackets, unless they are powers of sums that cost no constants."""
+    flat = expanded(form)
+    if not _is_polynomial(flat) or _is_polynomial(form):
+        return form
+    is_central = all(not t.factors or _is_power_of_sum(t) or _is_polynomial((t,)) for t in form)
+    return form if is_central and len(parameters(flat)) >= len(parameters(form)) else flat
 
 
 def compact_forms(model: Model, fitter: Fitter) -> Iterator[Sum]:
