@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +39,9 @@ def fits(monkeypatch):
     """Stands in for an interrupted search, and records what it was given."""
     calls, saved = [], jaxsr.load(MODEL)
 
-    def fit(self, X, y, callback):
+    def fit(self, X, y, callback, **extras):
         columns = dict(zip(X.columns, X.values.T.tolist(), strict=True))
-        calls.append((self.get_params(), columns, y.tolist()))
+        calls.append((self.get_params() | extras, columns, y.tolist()))
         callback(saved.front_, saved.report_)
         self.front_, self.report_ = saved.front_, saved.report_._replace(stopped="interrupted")
         return self
@@ -78,9 +79,48 @@ def test_json_is_alone_on_stdout(fits):
     assert [entry["chosen"] for entry in result["front"]] == [False, True, False]
 
 
-def test_columns_can_be_chosen(fits):
-    run("fit", "table.csv", "--target", "t", "--exclude", "y")
-    assert fits[0][1:] == ({"speed (m/s)": [1, 2, 4]}, [2, 3, 1])
+@pytest.mark.parametrize(
+    ("flags", "X", "y"),
+    [
+        (["--target", "t", "--exclude", "y"], {"speed (m/s)": [1, 2, 4]}, [2, 3, 1]),
+        (["--exclude", "y,run"], {"speed (m/s)": [1, 2, 4]}, [2, 3, 1]),
+        (["--columns", "t"], {"t": [2, 3, 1]}, [10, 45, 10]),
+        (["--columns", "t", "--drop-lines", "3"], {"t": [2, 1]}, [10, 10]),
+        (["--names", "a,b,c,d", "--missing", "45"], {"b": [1, 4], "c": [2, 1]}, [10, 10]),
+    ],
+)
+def test_columns_and_rows_can_be_chosen(fits, flags, X, y):
+    run("fit", "table.csv", *flags)
+    assert fits[0][1:] == (X, y)
+
+
+def test_flags_reach_the_estimator(fits):
+    Path("table.csv").write_text("x,y,w,error\n1,2,3,0.5\n4,5,6,0.25\n")
+    flags = "--weights w --sigma error --operators add,mul --max-size 9 --checkpoint saved"
+    run("fit", "table.csv", *flags.split())
+    [(given, X, y)] = fits
+    assert (X, y) == ({"x": [1, 4]}, [2, 5])
+    assert (given["sample_weight"].tolist(), given["sigma"].tolist()) == ([3, 6], [0.5, 0.25])
+    assert (list(given["operators"]), given["max_size"]) == (["add", "mul"], 9)
+    assert given["checkpoint"] == Path("saved")
+
+
+def test_standard_input_may_be_in_any_encoding(fits):
+    data = "Длина;y\n1,5;2\n3;4\n".encode("cp1251")
+    result = CliRunner().invoke(app, ["fit", "-", "--encoding", "cp1251"], input=data)
+    assert fits[0][1:] == ({"Длина": [1.5, 3]}, [2, 4])
+    assert "Read 2 rows from standard input" in result.stderr
+
+
+def test_warnings_are_plain_notes(fits, monkeypatch):
+    fit = jaxsr.SymbolicRegressor.fit
+
+    def warn_and_fit(*arguments, **keywords):
+        warnings.warn("Few rows.\nTake care.", stacklevel=1)
+        fit(*arguments, **keywords)
+
+    monkeypatch.setattr(jaxsr.SymbolicRegressor, "fit", warn_and_fit)
+    assert "Warning: Few rows. Take care." in run("fit", "table.csv").stderr.splitlines()
 
 
 def test_flags_override_the_example_config(fits):
@@ -105,6 +145,9 @@ def test_out_keeps_earlier_results_and_is_safe_for_spreadsheets(fits):
         ("absent.csv", "", "absent.csv: No such file"),
         ("table.csv --target yy", "", "Did you mean 'y'"),
         ("table.csv --target run", "", "holds no numbers"),
+        ("table.csv --columns t --exclude t", "", "named twice"),
+        ("table.csv --operators add,sine", "", "sine"),
+        ("table.csv --encoding klingon", "", "Unknown encoding"),
         ("table.csv --time-limit -1", "", "time_limit"),
         ("table.csv --method magic", "", "magic"),
         ("table.csv --out given", "", "Cannot write"),
@@ -139,6 +182,39 @@ def test_names_cannot_control_the_terminal():
 def test_predict_finds_its_columns(text):
     Path("new.csv").write_text(text)
     assert run("predict", MODEL, "new.csv").stdout == "prediction\n45.0\n2.5\n"
+
+
+def test_odd_names_stay_plain_text_from_table_to_prediction(fits, monkeypatch):
+    names = ["E", "N", "lambda", "speed (m/s)", "a_%", "<b>", "=1+1", "@a", "-b", "a, b"]
+    rows = [names, range(1, 11), [2, 9, 4, 7, 1, 3, 8, 5, 6, 1]]
+    table = [[*row, end] for row, end in zip(rows, ["+y", 1, 2], strict=True)]
+    for name, order in ("odd.csv", 1), ("reversed.csv", -1):
+        with open(name, "w", newline="") as file:
+            csv.writer(file).writerows(row[::order] for row in table)
+    formula = jaxsr.parse(" + ".join(f"{k}*`{n}`" for k, n in enumerate(names, 2)), names)
+    entries = [Entry(jaxsr.parse(text, names), 1.0) for text in ("`=1+1`", "-`@a`")]
+    fit = jaxsr.SymbolicRegressor.fit
+
+    def fit_formula(self, *arguments, **keywords):
+        fit(self, *arguments, **keywords)
+        self.front_ = jaxsr.Front([*entries, Entry(formula, 0.5)], chosen=2)
+
+    monkeypatch.setattr(jaxsr.SymbolicRegressor, "fit", fit_formula)
+    result = json.loads(run("fit", "odd.csv", "--json", "--out", "out").stdout)
+    assert (result["columns"], result["target"]) == (names, "+y")
+    saved = [
+        row["formula"] for row in csv.DictReader(io.StringIO(Path("out/front.csv").read_text()))
+    ]
+    assert saved == ["`=1+1`", "(-`@a`)", str(formula)]
+    predictions = run("predict", "out", "reversed.csv").stdout.split()[1:]
+    assert list(map(float, predictions)) == (np.array(rows[1:]) @ np.arange(2, 12)).tolist()
+
+
+def test_predict_keeps_a_line_for_a_row_with_a_missing_input():
+    Path("new.csv").write_text("t,speed (m/s),other\n3,2,oops\nNA,1,1\n1,4,2\n")
+    result = run("predict", MODEL, "new.csv")
+    assert result.stdout == "prediction\n45.0\nnan\n10.0\n"
+    assert "an input is missing on 1 row, first on line 3" in result.stderr
 
 
 def test_predict_names_missing_columns_and_undefined_rows():

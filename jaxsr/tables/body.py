@@ -20,6 +20,7 @@ _SUMMARY = re.compile(
     r"|moyenne|median|std|st\.? ?dev|sd|min|minimum|max|maximum|count)\W*",
     re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r"(?i)^\s*(?:sub-?total|zwischensumme|(.+) total):?\s*$")
 _LONGEST_FOOTER = 10_000
 _TAIL = 12
 
@@ -75,12 +76,16 @@ class Body:
         for place in self.shape.numeric:
             if has_no_digits.any():
                 has_no_digits &= ~matches(block.columns[place], r"^\s*[-+]?[.,]?\d")
-        is_suspect = has_no_digits | matches(block.columns[0], r"^\s*[#%/`]")
+        is_suspect = has_no_digits | matches(block.columns[0], r"(?i)^\s*[#%/`!@]|total|summe")
+
         is_kept = np.ones(len(block.lines), bool)
         for index in np.flatnonzero(is_suspect).tolist():
             row = block.row(index)
             numbers, words = self.shape.tally(row)
             if not row.filled or self._passes_over(row):
+                is_kept[index] = False
+            elif _is_subtotal(block, index):
+                self.passed["a summary of the rows above"].append(row.line)
                 is_kept[index] = False
             elif not numbers and self._is_note(row, words):
                 self.strays.append(row)
@@ -133,3 +138,9 @@ class Body:
             f"{row.line} to leave it out, --drop-lines {row.line}- to end the table there, or "
             "--header with the line of names if the table starts later."
         )
+
+
+def _is_subtotal(block: Block, index: int) -> bool:
+    """Spreadsheets write `North Total` below the rows of `North`."""
+    match = _SUBTOTAL.match(block.columns[0][index].as_py())
+    return match is not None and match[1] in (None, block.columns[0][max(index - 1, 0)].as_py())

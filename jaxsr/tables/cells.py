@@ -36,7 +36,8 @@ DATE = (
 _SYMBOL = (
     r"(?:[pnuμmcdhkMGT]?(?:m|g|s|A|K|mol|Hz|N|Pa|J|W|Wh|Ah|C|V|F|Ω|[Oo]hms?|S|T|H|[lL]|M|eV|bar|rad)"
     r"|°\s?[CF]?|deg\s?[CF]?|%|‰|pp[mb]|sec|min|h|hr|d|days?|yr|years?|in|ft|lbs?|psi|atm|rpm|mph"
-    r"|dB|Å|au|AU|a\.u\.|counts?|cps|[$€£¥]|USD|EUR)(?:\^?-?\d)?"
+    r"|dB|Å|au|AU|a\.u\.|counts?|cps|[$€£¥]|USD|EUR"
+    r"|[Vv]olts?|[Aa]mps?|[Ww]atts?|(?:second|minute|hour|degree|met(?:er|re))s?)(?:\^?-?\d)?"
 )
 _UNIT = re.compile(rf"(?:1/)?{_SYMBOL}(?:[/*·. ]{_SYMBOL}){{0,4}}")
 
@@ -63,10 +64,13 @@ _NEGATIVE = re.compile(r"\(([$€£¥]?[\d.,' ]+)\)|([\d.,' ]+)-")
 _EXPONENT = re.compile(r"(?:(\d\.\d+)(?=[-+]\d{3}$)|(\d) ?[x*\N{MULTIPLICATION SIGN}] ?10\^)")
 _UNCLEAR = re.compile(
     r"[-+]?(inf|infinity|∞)|=.+|#{3,}"
-    r"|([<>~≈≤≥'=]*|ca\.?|approx\.?|about) ?[-+]?[.,]?\d[\d.,;eE\s+-]*([(±*?].*|\+/-.*)?",
+    r"|([<>~≈≤≥]=?|ca\.?|approx\.?|about)? ?[-+]?[.,]?\d[\d.,;eE\s+-]*"
+    r"([(±*?].*|\+/-.*|[kMG]|[ij])?",
     re.I,
 )
-_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\0": None, "\ufeff": None})
+# Numbers that were kept as text: 'n', Excel's 'n, and ="n".
+_WRAPPED = re.compile(r"'([^']*)'?|=\"(.*)\"")
+_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\ufeff": None})
 _RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _LONGEST = 400
 
@@ -76,6 +80,8 @@ def read_cell(text: str, mark: str) -> Cell:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text))
     text = text.translate(_SIGNS).strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped[1] or wrapped[2] or ""
     if _MISSING.fullmatch(text):
         return Cell(Kind.MISSING)
     if truth := _TRUTH.fullmatch(text):

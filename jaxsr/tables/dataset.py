@@ -1,7 +1,8 @@
 """From a file to the arrays of a fit, with notes on what was read and what was left out."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxsr.tables.numbers import MISSING
+from jaxsr.tables.header import REMARKS
 from jaxsr.tables.options import ReadOptions
 from jaxsr.tables.table import Table, load_table
 from jaxsr.wording import about, count, joined, listed, spans
@@ -120,13 +121,10 @@ def _require_one_use(names: list[str]) -> None:
 
 
 def _last_column(table: Table, taken: set[str], chosen: list[str]) -> str:
-    """The default target. Stray cells beside the table, under no name, are not a column."""
-
-    def is_aside(name: str) -> bool:
-        return name in table.unnamed and 2 * table.columns[name].counts[MISSING] > len(table.lines)
-
-    names = [name for name in table.columns if name not in taken and not is_aside(name)]
+    """The default target. An empty one may be a failed export, so it is not passed over."""
+    names = [name for name in table.columns if name not in taken]
     names = [name for name in names if table.labels.get(name, "empty") == "empty"]
+    names = [name for name in names if name not in table.labels or not REMARKS.fullmatch(name)]
     if not names:
         raise ValueError(f"No column{' that is left' if taken else ''} holds numbers.")
     if names[-1] in table.labels or chosen == names[-1:]:
@@ -167,8 +165,8 @@ def _complete_rows(table: Table, values: dict[str, np.ndarray]) -> np.ndarray:
         table.notes.append(
             f"Left out {count(len(lines), 'row')} with missing values ({where}): {causes}."
         )
-    if is_kept[-1] and _ends_in_sums(list(values.values())):
-        table.notes.append(f"Left out line {table.lines[-1]}, the sum of the rows above.")
+    if is_kept[-1] and (summary := _summary_at_end(list(values.values()), table.lines)):
+        table.notes.append(f"Left out line {table.lines[-1]}, the {summary} of the rows above.")
         is_kept[-1] = False
     if (rows := np.count_nonzero(is_kept)) < 2:
         hint = f" Values are missing: {causes}. --exclude leaves a column out." if worst else ""
@@ -176,16 +174,23 @@ def _complete_rows(table: Table, values: dict[str, np.ndarray]) -> np.ndarray:
     return is_kept
 
 
-def _ends_in_sums(columns: list[np.ndarray]) -> bool:
-    """Whether the last row is a total that has no label."""
-    return (
-        len(columns) > 1
-        and len(columns[0]) > 4
-        and all(
-            column[-1] and np.isclose(np.nansum(column[:-1]), column[-1], rtol=1e-9, atol=0)
-            for column in columns
-        )
-    )
+def _summary_at_end(columns: list[np.ndarray], lines: np.ndarray) -> str | None:
+    """Whether the last row is a total, or a mean set apart by a blank line, that has no label."""
+    if len(columns) < 2 or len(lines) < 4:
+        return None
+
+    def is_last(statistic: Callable[[np.ndarray], float]) -> bool:
+        return all(np.isclose(statistic(c[:-1]), c[-1], rtol=1e-8, atol=0) for c in columns)
+
+    with warnings.catch_warnings(action="ignore"):  # of overflow, or of a mean of nothing
+        if lines[-1] > lines[-2] + 1 and is_last(np.nanmean):
+            return "mean"
+        # It could be chance, among small integers or in columns that are multiples of each other.
+        is_sum = is_last(np.nansum) and max(abs(column[-1]) for column in columns) > 5
+        shares = (column / column[-1] for column in columns if column[-1])
+        first = next(shares, None) if is_sum else None
+        is_telling = first is not None and not all(np.allclose(first, other) for other in shares)
+    return "sum" if is_telling else None
 
 
 def _require_positive(

@@ -23,6 +23,7 @@ _SNIFFED = 2000  # characters of a line
 # Commas and spaces come last, as they also occur inside numbers.
 _DELIMITERS = "\t;|, "
 _QUOTED = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|""){0,500}+"(?![^\n\t;|, ])|["\']')
+_LETTER = re.compile(r"[^\W\d_eE]")
 _RULE = re.compile(r"[-=_+|:\s]*(---|===|___)[-=_+|:\s]*")
 
 
@@ -37,8 +38,6 @@ class Delimited:
             more := self._read(_HEAD_CHARACTERS)
         ):
             text += more
-        if "\0\0\0" in text[:2000].strip("\0") and not re.search(r"\d[,;\t ]+[-\d]", text[:2000]):
-            raise ValueError("This is a binary file of a kind that jaxsr does not read.")
         lines = text.split("\n")
         _require_short(max(map(len, lines)))
         numbers = np.arange(1, len(lines) + 1)
@@ -50,7 +49,7 @@ class Delimited:
         require_width(max((row.filled for row in self.head), default=0))
 
     def rest(self, width: int) -> Iterator[Block | list[Row]]:
-        while text := self._read(_BLOCK_CHARACTERS):
+        while text := self._read(_BLOCK_CHARACTERS * (1 + width // 4000)):
             if self.delimiter == " " and ("  " in text or "\t" in text) and '"' not in text:
                 text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
             yield self._block(text, width) or self._rows(text)
@@ -63,6 +62,7 @@ class Delimited:
                 text += (line := self._read_line())
                 if line.count('"') % 2:
                     break
+        text = text.replace("\0", "")  # loggers and databases pad with it
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         return text if text.endswith("\n") or not text else text + "\n"
@@ -96,12 +96,14 @@ class Delimited:
         return Block(lines, [column.combine_chunks() for column in table.columns])
 
     def _rows(self, text: str) -> list[Row]:
-        lines = text.rstrip("\0\x1a\n").split("\n")
+        lines = text.rstrip("\x1a\n").split("\n")
         first, self.line = self.line, self.line + text.count("\n")
         is_aligned = self.delimiter == " "
         rows, index = [], 0
         while index < len(lines):
             line, taken = lines[index], 1
+            if is_aligned and " # " in line and is_number(line.split()[0]):
+                line = line.partition(" # ")[0]
             if '"' in line:
                 cells, taken = self._unquote(lines[index : index + _LONGEST_CELL_LINES])
             else:
@@ -144,6 +146,8 @@ def _sniff(lines: list[str], options: ReadOptions) -> str:
     lines = [line.strip(" ")[:_SNIFFED] for line in text.split("\n")]
     lines = [line for line in lines if re.search(r"\d", line)]
     lines = [line for line in lines if not COMMENT.match(line)] or lines
+    if len(lines) > 1 and not any(map(_LETTER.search, lines[-2:])):
+        lines = [line for line in lines if not _LETTER.search(line)]
     sniffer = csv.Sniffer()
     sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: mark == options.decimal)
     votes: Counter[str] = Counter()
@@ -151,7 +155,7 @@ def _sniff(lines: list[str], options: ReadOptions) -> str:
     size = 1 if is_cut else min(3, 1 + len(lines) // 5)
     for start in range(len(lines) - size, -1, -max(1, len(lines) // 20)):
         run = [re.sub(" +", " ", line) for line in lines[start : start + size]]
-        if all(" " in line and "\t" not in line and _is_spaced_numbers(line) for line in run):
+        if all(map(_is_aligned, run)):
             votes[" "] += 1
             continue
         try:
@@ -161,5 +165,8 @@ def _sniff(lines: list[str], options: ReadOptions) -> str:
     return max(votes, key=lambda mark: votes[mark], default=";")  # a single column has none
 
 
-def _is_spaced_numbers(line: str) -> bool:
-    return all(map(is_number, line.split()[:20]))
+def _is_aligned(line: str) -> bool:
+    """Whether spaces alone part some numbers, whatever commas are in them or tabs after them."""
+    start = line.split("\t")[0].strip()
+    is_one_number = "\t" in line and is_number(start)
+    return " " in start and not is_one_number and all(map(is_number, start.split()[:20]))

@@ -10,10 +10,11 @@ from jaxsr.tables.layout import Shape, find_start, may_be_numbered_names
 from jaxsr.tables.rows import Row
 from jaxsr.wording import count, listed
 
-_MARKS = re.compile(r"^\s*(#+|%+|//)")
+_MARKS = re.compile(r"^\s*(#+|%+|//|!)")
 _PHRASE = re.compile(r"\S+(?: \S+)*")
 _NAME_AND_UNIT = re.compile(r"\S+(?: (?:\([^)]*\)|\[[^\]]*\]|/ \S+))?")
 _NUMBERED = re.compile(r"\W*([A-Za-z]*) ?(\d{1,5})[:.=)\s]+(\S.*)")
+REMARKS = re.compile(r"(comment|note|remark)s?", re.IGNORECASE)
 _DEEPEST = 5  # lines of names and units
 
 
@@ -36,12 +37,13 @@ def find_header(head: Sequence[Row], shape: Shape, delimiter: str, line: int | N
         return Header([], [], top)
     found = _choose(head[:top], head[start : start + 50], shape, delimiter)
     is_mixed = top < start and any(shape.tally(row)[1] for row in head[top:start])
-    if is_mixed and _has_numbered_names(last := head[start - 1], shape):
+    are_settings = is_mixed and start - top > 1 and all(map(_is_setting, head[top:start]))
+    if is_mixed and not are_settings and _has_numbered_names(last := head[start - 1], shape):
         if not found or found[1][-1] != head[top].line - 1:
             return Header(last.cells, [last.line], start)
     if found:
         return Header(*found, top)
-    if is_mixed and all(_is_setting(row) for row in head[top:start]) and start - top > 1:
+    if are_settings:
         return Header([], [], start)
     if is_mixed or may_be_numbered_names(head[top:], shape):
         row = head[top]
@@ -52,7 +54,7 @@ def find_header(head: Sequence[Row], shape: Shape, delimiter: str, line: int | N
             f"Pass --header {row.line} if names, or --header 0 if data."
         )
     if top and delimiter != " ":
-        _refuse_misfit(head[top - 1], head[top], shape)
+        _refuse_misfit(head[top - 1], head[top : top + 50], shape, delimiter)
     return Header([], [], top)
 
 
@@ -124,7 +126,7 @@ def _is_enough(names: list[str], shape: Shape) -> bool:
     """A title fills one cell, and a sentence or a setting seldom the places of all the numbers."""
     places = [place for place in shape.numeric if place and place < len(names)]
     named = sum(bool(names[place]) for place in places)
-    is_setting = names[0].endswith(":") or "=" in names
+    is_setting = names[0].endswith(":") or names[0].startswith("@") or "=" in names
     return 2 * named >= len(places) and not is_setting and not all(map(is_number, names))
 
 
@@ -146,7 +148,10 @@ def _names(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> list[
         cells[0] = cells[0] if is_name else bare
     if delimiter == " ":
         cells = _aligned_names(row.text, cells, shape.width)
-    is_met = any(len(row.cells) == len(cells) for row in data)  # by a row with a remark at its end
+    if not cells:
+        return None
+    # A last column of remarks need not have a cell in every row.
+    is_met = any(len(row.cells) == len(cells) for row in data) or REMARKS.fullmatch(cells[-1])
     if shape.filled <= len(cells) and (not shape.needed or is_met or not any(cells[shape.width :])):
         return cells
     # R and pandas put no name above the rows' labels.
@@ -201,10 +206,17 @@ def _stacked(above: Sequence[Row], data: Sequence[Row]) -> tuple[list[str], list
     return (names, lines) if lines else None
 
 
-def _refuse_misfit(row: Row, first: Row, shape: Shape) -> None:
-    is_wordy = not any(map(is_number, row.cells)) and not shape.is_comment(row)
-    if is_wordy and row.line == first.line - 1 and sum(map(bool, row.cells)) > 1:
+def _refuse_misfit(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> None:
+    """Words right above the data may be names, which show that the rows are wrongly split."""
+    if any(map(is_number, row.cells)) or shape.is_comment(row) or row.line < data[0].line - 1:
+        return
+    if sum(map(bool, row.cells)) > 1:
         raise ValueError(_misfit(row, shape))
+    if delimiter == "," and shape.width == 2 and all(is_number(",".join(r.cells)) for r in data):
+        raise ValueError(
+            f"Line {data[0].line} could hold two numbers, or one with a decimal comma. "
+            "Pass --header 0 if two, or --delimiter ';' if one."
+        )
 
 
 def _misfit(row: Row, shape: Shape) -> str:

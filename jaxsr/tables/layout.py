@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from jaxsr.tables.cells import Kind, is_number, kind_of
 from jaxsr.tables.rows import Row
 from jaxsr.wording import listed
 
-_SAMPLE_CELLS = 10_000
+_SAMPLE_CELLS = 4000
+_LABEL_NAME = re.compile(r"|id|name|label|sample|date|time|country|group|subject", re.I)
 _WIDEST = 200  # columns that are looked at to tell a row of data from one of words
 
 
@@ -69,15 +70,16 @@ def find_shape(head: Sequence[Row], is_sheet: bool) -> Shape:
     width = max(len(row.cells) for row in head) if is_sheet else votes.most_common(1)[0][0]
     rows = [row for row, _ in plain or counts if is_sheet or len(row.cells) == width]
     filled = max(row.filled for row in rows)
-    numeric = {}
+    numeric, sparse = {}, {}
     for place in range(min(filled, _WIDEST)):
         kinds = Counter(kind_of(row.cells[place]) for row in rows if place < len(row.cells))
         if 0 < kinds[Kind.NUMBER] + kinds[Kind.MEASURE] >= kinds[Kind.WORD]:
-            numeric[place] = max(Kind.NUMBER, Kind.MEASURE, key=lambda kind: kinds[kind])
-    if not numeric:
+            usual = max(Kind.NUMBER, Kind.MEASURE, key=lambda kind: kinds[kind])
+            (numeric if 3 * kinds[usual] >= len(rows) else sparse)[place] = usual
+    if not numeric and not sparse:
         raise ValueError("No column holds mostly numbers. If wrongly split, pass --delimiter.")
-    needed = 0 if is_sheet else filled if filled > _WIDEST else max(numeric) + 1
-    return Shape(width, filled, needed, numeric, has_comments=bool(plain))
+    needed = 0 if is_sheet else filled if filled > _WIDEST else max(numeric | sparse) + 1
+    return Shape(width, filled, needed, numeric or sparse, has_comments=bool(plain))
 
 
 def _is_numeric(cell: str) -> bool:
@@ -86,7 +88,10 @@ def _is_numeric(cell: str) -> bool:
 
 def find_start(head: Sequence[Row], shape: Shape) -> int:
     """The index of the first row of data. Some settings above the names may look like data."""
-    start = next((k for k, row in enumerate(head) if shape.is_data(row)), len(head))
+    rows = (k for k, row in enumerate(head) if shape.is_data(row))
+    first = next(rows, len(head))
+    clean = (k for k in chain([first], islice(rows, 100)) if not shape.tally(head[k])[1])
+    start = first if first == len(head) else next(clean, first)
     if any(_is_all_names(row, shape) for row in head[max(start - 3, 0) : start]):
         return start
     for index in range(start + 1, min(start + 100, len(head) - 1)):
@@ -106,7 +111,12 @@ def _is_all_names(row: Row, shape: Shape) -> bool:
 
 
 def may_be_numbered_names(head: Sequence[Row], shape: Shape) -> bool:
-    """Whether the first of these rows of numbers counts columns or years, as the next does not."""
+    """Whether the first of these rows of numbers counts columns or years, as the next does not,
+    or has a label that is more like a column's name.
+    """
+    if len(head) > 1 and _LABEL_NAME.fullmatch(label := head[0].cells[0]):
+        if label != head[1].cells[0] and 0 not in shape.numeric:
+            return True
 
     def counts_up(row: Row) -> bool:
         cells = [row.cells[place] for place in shape.numeric if place < len(row.cells)]

@@ -18,6 +18,7 @@ from jaxsr.wording import quoted
 
 _OTHER = {".": ",", ",": "."}
 _PLAIN = r"^-?(\d+({0}\d+)?|{0}\d+)([eE][-+]?\d\d?)?$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?$"
 _WORDS = f"{cells.MISSING_WORDS}|{cells.TRUE_WORDS}|{cells.FALSE_WORDS}|[-+]?inf(inity)?"
 # What is worth a closer look: the rest are words. Most that start with a letter are.
 _NOT_JUST_A_WORD = rf"(?i)^(({_WORDS})\x00*$|(ca|approx|about)\W+\d|\PL)"
@@ -34,7 +35,7 @@ class Example(NamedTuple):
 
 
 NUMBER, MISSING, WORD = Form(Kind.NUMBER), Form(Kind.MISSING), Form(Kind.WORD)
-UNCLEAR = Form(Kind.UNCLEAR)
+UNCLEAR, DATE = Form(Kind.UNCLEAR), Form(Kind.WORD, "days since 1970")
 
 
 @dataclass
@@ -48,6 +49,14 @@ class Column:
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def _days(dates: pa.Array) -> np.ndarray:
+    """Since 1970, to the microsecond. Dates that give a time zone are taken to UTC."""
+    dates = pc.replace_substring_regex(dates, r"(\.\d{6})\d+", r"\1")
+    has_zone = matches(dates[:1], r":.*[-+Z]").any()
+    moments = dates.cast(pa.timestamp("us", "UTC" if has_zone else None))
+    return moments.cast(pa.int64()).to_numpy() / 86_400e6
 
 
 class Converter:
@@ -96,24 +105,29 @@ class Converter:
                 return None
             given = pc.replace_substring(given, ",", ".")
         with suppress(pa.ArrowInvalid):
-            given[:8].cast(pa.float64())  # failing on all of a long column is slow
+            if len(given) > 1000:
+                given[:8].cast(pa.float64())  # failing on all of a long column is slow
             return given.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return None
 
     def _convert(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray, list[Form]]:
         """Each cell's value, and its form as an index into a list of forms."""
         mark = self.mark or "."
-        forms = {NUMBER: 0, WORD: 1, MISSING: 2, UNCLEAR: 3}
+        forms = {NUMBER: 0, WORD: 1, MISSING: 2, UNCLEAR: 3, DATE: 4}
         is_plain = matches(texts, _PLAIN.format(f"[{mark}]"))
         values, codes = np.full(len(texts), np.nan), (~is_plain).astype(np.int32)
         plain = pc.replace_substring(texts.filter(is_plain), ",", ".")
         values[is_plain] = plain.cast(pa.float64()).to_numpy()
         codes[np.isinf(values)] = forms[UNCLEAR]
         rows, rest = np.flatnonzero(~is_plain), texts.filter(~is_plain)
-        is_odd = matches(rest, _NOT_JUST_A_WORD) & ~matches(rest, r"^(\d{4}-\d\d-\d\d|\d+:\d\d)")
+        is_date = matches(rest, _ISO_DATE)
+        with suppress(pa.ArrowInvalid):
+            values[rows[is_date]] = _days(rest.filter(is_date))
+            codes[rows[is_date]] = forms[DATE]
+        is_odd = ~is_date & matches(rest, _NOT_JUST_A_WORD) & ~matches(rest, r"\d:\d\d")
         if self.marks:
             is_marked = pc.is_in(pc.utf8_lower(rest), pa.array(self.marks)).to_numpy(False)
-            codes[rows[is_marked]] = forms[MISSING]
+            values[rows[is_marked]], codes[rows[is_marked]] = np.nan, forms[MISSING]
             is_odd &= ~is_marked
         odd = rest.filter(is_odd).dictionary_encode()
         found = [self._read(text, mark) for text in odd.dictionary.to_pylist()]

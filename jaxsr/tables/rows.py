@@ -9,7 +9,7 @@ import pyarrow as pa
 
 MAX_COLUMNS = 20_000
 # A spreadsheet's errors, such as #N/A and #DIV/0!, also start with a hash.
-COMMENT = re.compile(r"#(?!N/A$|NA$|NV$|[A-Z/0]+[!?]$)|%(?!$)|//|```")
+COMMENT = re.compile(r"#(?!N/A$|NA$|NV$|[A-Z/0]+[!?]$)|%(?!$)|//|```|! |@( |[A-Z]+ )")
 
 
 class Row(NamedTuple):

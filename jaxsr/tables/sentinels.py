@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-_NINES = re.compile(r"-9{2,}|9{3,}")
+_NINES = re.compile(r"-?9{2,}")
 # Overflow in SCPI instruments, netCDF's fill value, and the ends of 16-bit integers.
 _FILLS = {"9.9e+37", "9.91e+37", "9.96921e+36", "-32768", "-32767", "-1e+30"}
 
@@ -41,12 +41,12 @@ def _suspect(values: np.ndarray) -> float | None:
             continue
         is_value = values == value
         times = np.count_nonzero(is_value)
-        if not is_customary and times < 3:
+        if times < 3 and not (is_customary and (value <= -99 or value >= 999)):
             continue
         rest = values[~is_value & ~np.isnan(values)]
         levels = np.unique(rest[:: len(rest) // 1000 + 1])
         is_blatant = is_customary and (value <= -99 or value >= 9999)
-        if len(levels) < (1 if is_blatant else 10):
+        if len(levels) < (1 if is_blatant else 3 if is_customary else 10):
             continue
         low, high = rest.min(), rest.max()
         gap, span = max(low - value, value - high), high - low

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from jaxsr.hints import did_you_mean
 from jaxsr.tables.cells import TRUTH, Kind, is_date, is_number, read_cell
-from jaxsr.tables.numbers import MISSING, NUMBER, WORD, Column, Converter
+from jaxsr.tables.numbers import DATE, MISSING, NUMBER, WORD, Column, Converter
 from jaxsr.tables.options import ReadOptions
 from jaxsr.tables.sentinels import find_sentinels
 from jaxsr.tables.source import open_source
@@ -20,6 +20,8 @@ from jaxsr.tables.text import open_bytes
 from jaxsr.wording import count, listed, quoted, shown, spans
 
 ROW_NUMBERS = "row numbers"
+_DATES = "dates; --columns can ask for them"
+_ASIDE = "stray cells under no name"
 _INDEX_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
@@ -75,21 +77,23 @@ class Table:
 
     def _values(self, name: str) -> np.ndarray:
         column = self.columns[name]
-        if self.labels.get(name, ROW_NUMBERS) != ROW_NUMBERS:
+        if self.labels.get(name, ROW_NUMBERS) not in (ROW_NUMBERS, _DATES, _ASIDE):
             raise ValueError(f"Column {name!r} holds no numbers ({self.labels[name]}).")
         forms = [form for form, cells in column.counts.most_common() if cells and form != MISSING]
-        usual = next((form for form in forms if form.kind <= Kind.MEASURE), NUMBER)
+        usual = next((form for form in forms if form.kind <= Kind.MEASURE or form == DATE), NUMBER)
         if strays := [form for form in forms if form != usual]:
             example = min((column.first[f] for f in strays if f in column.first), default=None)
-            raise ValueError(_complaint(name, *(example or column.first[usual])))
+            others = sum(column.counts[form] for form in strays) - 1 if example else 0
+            raise ValueError(_complaint(name, *(example or column.first[usual]), others))
         if usual.unit not in ("", TRUTH):
-            self.notes.append(f"Column {name!r} is in {usual.unit!r}; its numbers are as written.")
+            self.notes.append(f"Column {name!r} is read in {usual.unit}.")
         column.parts[:] = [np.concatenate(column.parts)]
         return column.parts[0]
 
 
-def _complaint(name: str, line: int, text: str) -> str:
+def _complaint(name: str, line: int, text: str, others: int) -> str:
     where = f"Line {line} has {quoted(text)} in column {name!r}"
+    where += f" (as one of {others + 1:,} such cells)" if others else ""
     leave = f"--drop-lines {line} to leave out the row, or --exclude to leave out the column."
     if text.startswith("="):
         return f"{where}, a formula with no saved value. Open the file and save it again."
@@ -158,6 +162,8 @@ def load_table(path: Path, options: ReadOptions, group: str | None = None) -> Ta
         is_index = name == names[0] and name in unnamed and all(given[1:2]) and len(given) > 1
         if (is_index or _INDEX_NAMES.fullmatch(name)) and _are_row_numbers(columns[name]):
             labels.setdefault(name, ROW_NUMBERS)
+        elif name in unnamed and any(given) and _is_mostly_empty(columns[name]):
+            labels.setdefault(name, _ASIDE)
     for name in unnamed & {name for name, what in labels.items() if what == "empty"}:
         del columns[name], labels[name]
         unnamed.remove(name)
@@ -174,13 +180,22 @@ def _given_names(found: list[str], options: ReadOptions) -> list[str]:
 
 def _label(column: Column) -> str | None:
     """What a column holds, if that is not mostly numbers."""
-    words = column.counts[WORD]
+    words = column.counts[WORD] + column.counts[DATE]
     numbers = column.counts.total() - words - column.counts[MISSING]
     if not words or numbers >= words:
         return None if numbers else "empty"
+    if column.counts[DATE] > numbers + column.counts[WORD]:
+        return _DATES
+    example = (column.first.get(WORD) or column.first[DATE]).text
     if plain := column.counts[NUMBER]:
-        return f"text such as {quoted(column.first[WORD].text)}, with {count(plain, 'number')}"
-    return "dates or times" if is_date(column.first[WORD].text) else "text"
+        return f"text such as {quoted(example)}, with {count(plain, 'number')}"
+    if is_date(example):
+        return "dates or times"
+    return f"text such as {quoted(example)}" if example[:1].isdigit() else "text"
+
+
+def _is_mostly_empty(column: Column) -> bool:
+    return 2 * column.counts[MISSING] >= column.counts.total()
 
 
 def _are_row_numbers(column: Column) -> bool:

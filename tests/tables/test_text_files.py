@@ -93,6 +93,18 @@ FORMS = {
     "groups above the names": "inputs,,output\n" + CLEAN,
     "names one to a line": "Run\t5\nSig1\tLänge (m)\nSig2\tn\nSig3\ty\nStartOfData\n-3\t1\t0\n"
     + BODY.replace(",", "\t"),
+    "a logger's four lines": "TOA5,site,CR1000\n" + HEADER + "meters,RN,Volts\n,Avg,Smp\n" + BODY,
+    "remarks that no row has": HEADER.replace("\n", ",Comment\n") + BODY,
+    "comments at the ends of lines": "Länge (m)  n  y\n" + ALIGNED.replace("\n", " # odd 1\n", 1),
+    "cells beside the table": HEADER[:-1]
+    + ",,\n"
+    + BODY.replace("\n", ",,\n").replace(",,", ",,9", 1),
+    "long settings": "".join(f"p{k} = {k}.5\n" for k in range(40)) + CLEAN,
+    "subtotals": "at,Länge (m),n,y\nN,{}\nN,{}\nN Total,1,2,3\nS,{}\nSubtotal,4,5,6\n".format(
+        *BODY.split()
+    ),
+    "sums with no label": CLEAN + "6.625,1222,0.05001\n",
+    "means with no label": CLEAN + "\n2.2083333333,407.33333333,0.01667\n",
     "names again": CLEAN.replace("3,15", HEADER + "3,15"),
     "footer": CLEAN + "\nSource: us, 2024\n3 rows\n",
     "footer from a spreadsheet": CLEAN + ",,\nMeasured in 2024,,\n",
@@ -133,6 +145,8 @@ def test_without_a_header_no_row_is_lost(text):
         ("(2.5)", -2.5),
         ("2.5-", -2.5),
         ("1'234.5", 1234.5),
+        ("'2.5", 2.5),
+        ('="007"', 7),
         ("12,34,567", 1234567),
         ("\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH DIGIT TWO}", 12),
         ("1.5\N{MULTIPLICATION SIGN}10⁻³", 0.0015),
@@ -163,7 +177,9 @@ def test_ways_to_write_a_number(cell, value):
         ("at;a\n18.00.00;2,6\n19.00.00;2\n", ["a"], [[2.6], [2]]),
         ("who,a\nRun 1,25\nRun 2,30\n", ["a"], [[25], [30]]),
         ("grade,a\nAverage,1\nGood,2\nAverage,3\n", ["a"], [[1], [2], [3]]),
-        ("a,b\n1,2\n2,1\n3,5\n4,1\n10,9\n", ["a", "b"], [[1, 2], [2, 1], [3, 5], [4, 1]]),
+        ("a,b\n1,2\n2,4\n3,6\n6,12\n", ["a", "b"], [[1, 2], [2, 4], [3, 6], [6, 12]]),
+        ('1.5  8\t"a b"\n2.5  4\t"c 1"\n', ["x0", "x1"], [[1.5, 8], [2.5, 4]]),
+        ("Gain,20\nRate,9\n1,2\n3,4\n5,6\n", ["x0", "x1"], [[1, 2], [3, 4], [5, 6]]),
         (
             "#      mean   wind\n#      heat  speed\n 1990   1.5    2.5\n 1991   3.5    4.5",
             ["x0", "mean heat", "wind speed"],
@@ -191,6 +207,8 @@ def test_small_cases(text, names, values):
         ("a,b\n1,2\n3,4\n5", "Line 4 .* 1 cell", {"drop_lines": 4}, [[1, 2], [3, 4]]),
         ("a,b\n1,2\n3,4\n\nc,d\n5,6\n", "Line 5", {"drop_lines": "5-"}, [[1, 2], [3, 4]]),
         ("a,b\n1,2\n\nc,d\n3,4\n5,6\n", "Line 4", {"header": 4}, [[3, 4], [5, 6]]),
+        ("id,0.5,2\nx,5,7\ny,9,3\n", "Line 1 .* names", {"header": 1}, [[5, 7], [9, 3]]),
+        ("a\n1,5\n2,25\n", "Line 2 .* decimal comma", {"delimiter": ";"}, [[1.5], [2.25]]),
         ("a,a\n1,2\n3,4\n", "named 'a'", {"names": ["a", "b"]}, [[1, 2], [3, 4]]),
         ("a~b\n1~2\n3~4\n", "Line 3", {"delimiter": "~"}, [[1, 2], [3, 4]]),
         (
@@ -218,6 +236,7 @@ def test_what_is_in_doubt_names_the_option_that_settles_it(content, message, opt
         ("a,b\n1,2\n1_0,4\n", "'1_0'"),
         ("a,b\n1,2\n0x1F,4\n", "'0x1F'"),
         ("a,b\n1,2\n1e999,4\n", "'1e999'.* not a finite number"),
+        ("a,b\n1,4.7k\n2,10k\n", "Line 2 has '4.7k'"),
         ("a,b\n<0.1,2\n<0.1,4\n3,5\n", "Line 2 has '<0.1'"),
         ("a,b\n1,2\n3,4\nno,5\n", "Line 4 has 'no'"),
         ("a,b\n1 kg,2\n2 kg,2\n300 g,4\n", "Line 4 has '300 g'.* unit"),
