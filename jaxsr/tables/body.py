@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxsr.tables.cells import is_number
+from jaxsr.tables.cells import MISSING_WORDS, is_number
 from jaxsr.tables.layout import Shape
 from jaxsr.tables.numbers import matches
 from jaxsr.tables.options import ReadOptions
@@ -21,6 +21,7 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _SUBTOTAL = re.compile(r"(?i)^\s*(?:sub-?total|zwischensumme|(.+) total):?\s*$")
+_PROSE = r"^\s*[^\d\s]\S* +\S"
 _LONGEST_FOOTER = 10_000
 _TAIL = 12
 
@@ -72,17 +73,13 @@ class Body:
 
     def _screen(self, block: Block) -> Block:
         """Arrow finds the few rows that may not be data, and Python looks at those."""
-        has_no_digits = np.ones(len(block.lines), bool)
-        for place in self.shape.numeric:
-            if has_no_digits.any():
-                has_no_digits &= ~matches(block.columns[place], r"^\s*[-+]?[.,]?\d")
-        is_suspect = has_no_digits | matches(block.columns[0], r"(?i)^\s*[#%/`!@]|total|summe")
-
-        is_kept = np.ones(len(block.lines), bool)
+        is_blank, is_wordy = self._without_digits(block)
+        is_suspect = is_wordy | matches(block.columns[0], r"(?i)^\s*[#%/`!@]|total|summe")
+        is_kept = ~is_blank
         for index in np.flatnonzero(is_suspect).tolist():
             row = block.row(index)
             numbers, words = self.shape.tally(row)
-            if not row.filled or self._passes_over(row):
+            if self._passes_over(row):
                 is_kept[index] = False
             elif _is_subtotal(block, index):
                 self.passed["a summary of the rows above"].append(row.line)
@@ -96,6 +93,20 @@ class Body:
             is_kept &= ~is_event
         return block.where(is_kept)
 
+    def _without_digits(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """Of the rows with no numbers, which are blank, and which hold more than marks for gaps."""
+        is_bare = np.ones(len(block.lines), bool)
+        for place in self.shape.numeric:
+            is_bare &= ~matches(block.columns[place], r"^\W*\d")
+            if not is_bare.any():
+                return is_bare, is_bare
+        columns = block.where(is_bare).columns
+        gaps = [matches(columns[k], rf"(?i)^\s*({MISSING_WORDS})\s*$") for k in self.shape.numeric]
+        is_blank, is_wordy = is_bare.copy(), is_bare.copy()
+        is_blank[is_bare] = ~np.any([matches(column, r"\S") for column in columns], axis=0)
+        is_wordy[is_bare] = ~np.all(gaps, axis=0) | matches(columns[0], _PROSE)
+        return is_blank, is_wordy
+
     def _is_note(self, row: Row, words: int) -> bool:
         """Whether a row without numbers is prose, rather than data that are all missing."""
         marks = [mark.lower() for mark in map(str, self.options.missing)]
@@ -103,7 +114,7 @@ class Body:
             return False
         if words:
             return len(self.shape.numeric) > 1
-        return row.filled == 1 and " " in row.cells[0] and not row.cells[0][0].isdigit()
+        return row.filled == 1 and bool(re.match(_PROSE, row.cells[0]))
 
     def _passes_over(self, row: Row) -> bool:
         if tuple(row.cells[: row.filled]) in self.heading:

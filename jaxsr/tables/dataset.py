@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from jaxsr.tables.header import REMARKS
 from jaxsr.tables.options import ReadOptions
-from jaxsr.tables.table import Table, load_table
+from jaxsr.tables.table import DATES, Table, load_table
 from jaxsr.wording import about, count, joined, listed, spans
 
 if TYPE_CHECKING:
@@ -71,6 +71,8 @@ def read_table(
         taken = set(roles.values())
         left_out = {} if chosen else table.labels | dict.fromkeys(excluded, "excluded")
         left_out = {name: why for name, why in left_out.items() if name not in taken}
+        if table.columns.keys() <= taken | left_out.keys():  # a series in time, perhaps
+            left_out = {name: why for name, why in left_out.items() if why != DATES}
         names = [
             name for name in chosen or table.columns if name not in taken and name not in left_out
         ]

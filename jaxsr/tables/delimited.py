@@ -53,6 +53,7 @@ class Delimited:
             if self.delimiter == " " and ("  " in text or "\t" in text) and '"' not in text:
                 text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
             yield self._block(text, width) or self._rows(text)
+        self.stream.close()
 
     def _read(self, size: int) -> str:
         """Whole lines, about `size` characters in all, not ending inside a quoted cell."""

@@ -20,7 +20,7 @@ from jaxsr.tables.text import open_bytes
 from jaxsr.wording import count, listed, quoted, shown, spans
 
 ROW_NUMBERS = "row numbers"
-_DATES = "dates; --columns can ask for them"
+DATES = "dates; --columns can ask for them"
 _ASIDE = "stray cells under no name"
 _INDEX_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
@@ -77,7 +77,7 @@ class Table:
 
     def _values(self, name: str) -> np.ndarray:
         column = self.columns[name]
-        if self.labels.get(name, ROW_NUMBERS) not in (ROW_NUMBERS, _DATES, _ASIDE):
+        if self.labels.get(name, ROW_NUMBERS) not in (ROW_NUMBERS, DATES, _ASIDE):
             raise ValueError(f"Column {name!r} holds no numbers ({self.labels[name]}).")
         forms = [form for form, cells in column.counts.most_common() if cells and form != MISSING]
         usual = next((form for form in forms if form.kind <= Kind.MEASURE or form == DATE), NUMBER)
@@ -185,7 +185,7 @@ def _label(column: Column) -> str | None:
     if not words or numbers >= words:
         return None if numbers else "empty"
     if column.counts[DATE] > numbers + column.counts[WORD]:
-        return _DATES
+        return DATES
     example = (column.first.get(WORD) or column.first[DATE]).text
     if plain := column.counts[NUMBER]:
         return f"text such as {quoted(example)}, with {count(plain, 'number')}"

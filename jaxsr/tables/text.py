@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
+import pyarrow as pa
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 20
@@ -24,7 +25,15 @@ _UNPACKERS: dict[bytes, Any] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (EOFError, zlib.error, OSError, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    OSError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    pa.ArrowException,
+)
 
 
 @contextmanager
@@ -44,9 +53,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
                     stream = stack.enter_context(unpack(stream))
             yield stream
         except _DAMAGE as error:
-            if getattr(error, "errno", None):
-                raise
-            raise ValueError(f"This file is damaged ({error}).") from None
+            raise ValueError(f"This file is damaged or cannot be read ({error}).") from None
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:
@@ -72,5 +79,5 @@ def decoded(stream: IO[bytes], encoding: str | None = None) -> io.TextIOWrapper:
 
 
 def read_text(path: Path) -> str:
-    with open_bytes(path) as stream:
-        return decoded(stream).read().removeprefix("\N{BYTE ORDER MARK}")
+    with open_bytes(path) as stream, decoded(stream) as text:
+        return text.read().removeprefix("\N{BYTE ORDER MARK}")

@@ -67,8 +67,10 @@ def test_a_column_of_text_with_some_numbers_says_so(read):
     assert "Left out: 'x' (text such as 'low', with 1 number)." in data.notes
 
 
-def test_dates_are_days_when_asked_for(read):
-    data = read(table(at=["1970-01-02", "2024-03-01 06:00:00"], y=[1, 2]), columns=["at"])
+@pytest.mark.parametrize(("others", "columns"), [({}, []), ({"x": [5, 6]}, ["at"])])
+def test_dates_are_days_when_asked_for_or_alone(read, others, columns):
+    dates = ["1970-01-02", "2024-03-01 06:00:00"]
+    data = read(table(at=dates, **others, y=[1, 2]), columns=columns)
     assert data.X[:, 0].tolist() == [1, 19783.25]
     assert "Column 'at' is read in days since 1970." in data.notes
 
@@ -106,7 +108,7 @@ def test_an_odd_number_is_a_mark_if_columns_share_it_and_in_doubt_if_not(read):
     wide = [-200] + [200 * level for level in LEVELS[1:]] + [1, 2, 3]
     data = read(table(a=marked, b=marked, wide=wide, y=marked))
     assert data.y.tolist() == LEVELS[1:]
-    with pytest.raises(ValueError, match="'a' has -200.* lines 22-24. Pass --missing -200"):
+    with pytest.raises(ValueError, match=r"'a' has -200.* lines 22-24. Pass --missing -200"):
         read(table(a=marked, y=range(23)))
 
 

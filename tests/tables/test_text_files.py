@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import random
+import re
 import zipfile
 from pathlib import Path
 
@@ -301,3 +303,21 @@ def test_what_comes_late_in_a_file_is_seen(late, outcome, monkeypatch):
             read(text)
     else:
         assert read(text)[1] == [[3, 4]] * 400 + [outcome]
+
+
+def test_mangled_files_give_a_table_or_a_plain_error():
+    generator = random.Random(0)
+    pieces = [*(bytes([byte]) for byte in b',;\t \n"#-.a1=\xff'), b"", b"Total", b"1e308"]
+    outcomes = set()
+    for content in list(FORMS.values()) * 4:
+        data = bytearray(content.encode() if isinstance(content, str) else content)
+        for _ in range(generator.randint(1, 5)):
+            place = generator.randrange(len(data) + 1)
+            data[place : place + generator.choice([0, 1, 8])] = generator.choice(pieces)
+        try:
+            assert np.isfinite(load(bytes(data)).X).all()
+            outcomes.add("read")
+        except ValueError as error:
+            assert re.match(r"table: [A-Z-].*[.)]$", str(error), re.S)
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

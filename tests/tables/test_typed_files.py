@@ -73,7 +73,7 @@ def test_the_first_sheet_with_numbers_is_read_and_the_others_are_named(path):
     assert read(path) == ROWS
     assert "The sheet is 'data'. For 'more', pass --sheet." in read_table(path).notes
     assert read(path, sheet="more") == read(path, sheet=4) == other
-    with pytest.raises(ValueError, match="No sheet is named 'less'. The sheets are: 'cover'"):
+    with pytest.raises(ValueError, match=r"No sheet is named 'less'. The sheets are: 'cover'"):
         read(path, sheet="less")
 
 
