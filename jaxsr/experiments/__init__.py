@@ -1,7 +1,6 @@
-"""Problem suites and the rules that judge recovery."""
+"""Problem suites, the rules that judge recovery, and sweeps with their reports."""
 
 from jaxsr.experiments.form_rule import judge_form
-from jaxsr.experiments.judging import Judgement, judge
 from jaxsr.experiments.problems import Input, Problem, Sample
 from jaxsr.experiments.random_formulas import random_problem
 from jaxsr.experiments.srbench_rule import judge_srbench
@@ -11,11 +10,9 @@ from jaxsr.experiments.verdicts import Verdict
 __all__ = [
     "SUITES",
     "Input",
-    "Judgement",
     "Problem",
     "Sample",
     "Verdict",
-    "judge",
     "judge_form",
     "judge_srbench",
     "load_suite",

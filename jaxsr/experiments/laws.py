@@ -17,6 +17,7 @@ def load_laws(half: Literal["tune", "held-out"]) -> list[Problem]:
             discipline=law["field"],
             quantity=law["quantity"],
             unit=law["unit"],
+            held_out=half == "held-out",
         )
         for law in tomllib.loads(text)["law"]
     ]

@@ -1,12 +1,13 @@
-"""Markdown tables that set trials on the polynomial suite beside the paper's counts."""
+"""Markdown tables that set a sweep of the polynomial suite beside the paper's counts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from jaxsr.experiments.paper_trials import Trial
 from jaxsr.experiments.polynomials import CELLS, POLYNOMIALS_PER_CELL, PUBLISHED, Cell
+from jaxsr.experiments.sweeps.folder import Row
 
 _ROUNDING = 1e-12  # Test errors below this are ties.
 # The paper's Figures 5 to 9, as (similarity, test error).
@@ -15,6 +16,12 @@ _PUBLISHED_TESTS = {
     Cell(10, 2, 2): ("0.0198", "0.005"),
     Cell(25, 2, 2): ("< 0.001", "< 0.01"),
 }
+
+
+class Trial(NamedTuple):
+    recovered: bool = False
+    similarity: float = 0.0
+    test_error: float = math.inf  # The root of the mean squared error.
 
 
 class RankSums(NamedTuple):
@@ -40,13 +47,20 @@ def rank_sums(challenger: Sequence[Trial], baseline: Sequence[Trial]) -> RankSum
     )
 
 
-def paper_tables(trials: Sequence[Trial]) -> str:
-    """Counts, similarity and rank-sum tests. Each method's trials must share one protocol."""
+def paper_tables(rows: Sequence[Row]) -> str:
+    """Counts, similarity and rank sums. A setting named for a paper's method gets its counts."""
     groups: dict[tuple[Cell, str], list[Trial]] = defaultdict(list)
-    for trial in trials:
-        groups[trial.cell, trial.method].append(trial)
-    protocols = {trial.method: trial.protocol for trial in trials}
-    cells = [cell for cell in CELLS if any(groups[cell, method] for method in protocols)]
+    seconds: dict[str, list[float]] = defaultdict(list)
+    cell_named = {cell.name: cell for cell in CELLS}
+    for row in (row for row in rows if row["suite"] == "polynomials"):
+        trial = Trial()
+        if row["status"] == "finished":
+            trial = Trial(row["recovered"], row["similarity"], row["test_rmse"])
+            seconds[row["setting"]].append(row["seconds"])
+        groups[cell_named[row["problem"].rpartition("-")[0]], row["setting"]].append(trial)
+    if not (methods := list(dict.fromkeys(method for _, method in groups))):
+        raise ValueError("The sweep has no runs of the suite 'polynomials'.")
+    cells = [cell for cell in CELLS if any(groups[cell, method] for method in methods)]
 
     def count(cell: Cell, method: str) -> str:
         found = groups[cell, method]
@@ -70,16 +84,14 @@ def paper_tables(trials: Sequence[Trial]) -> str:
 
     compared = [cell for cell in cells if groups[cell, "paper-hybrid"] and groups[cell, "paper-gp"]]
     parts = [
-        "\n".join(
-            f"- `{method}`: {protocol} for each polynomial; median "
-            f"{median(t.seconds for t in trials if t.method == method):.2f} s a polynomial."
-            for method, protocol in protocols.items()
-        ),
+        "Median seconds a polynomial: "
+        + ", ".join(f"`{method}` {median(times):.2f}" for method, times in seconds.items())
+        + ".",
         f"Polynomials recovered, of {POLYNOMIALS_PER_CELL}. "
         "Icke and Bongard's (2013) counts are in brackets.",
-        _table(protocols, {cell: [count(cell, m) for m in protocols] for cell in cells}),
+        _table(methods, {cell: [count(cell, m) for m in methods] for cell in cells}),
         "Mean syntactic similarity, and median test error (RMS), of the best-validating models.",
-        _table(protocols, {cell: [quality(cell, m) for m in protocols] for cell in cells}),
+        _table(methods, {cell: [quality(cell, m) for m in methods] for cell in cells}),
     ]
     if compared:
         parts += [

@@ -55,19 +55,6 @@ _COUNTS = {
 PUBLISHED = {method: dict(zip(CELLS[:-1], n, strict=True)) for method, n in _COUNTS.items()}
 
 
-def select_cells(patterns: list[str]) -> list[Cell]:
-    """The cells that match any pattern: a name such as `v3-o4-b2`, or parts of one, as `o4-b4`."""
-
-    def matches(pattern: str, cell: Cell) -> bool:
-        return set(pattern.split("-")) <= set(cell.name.split("-"))
-
-    for pattern in patterns:
-        if not any(matches(pattern, cell) for cell in CELLS):
-            names = ", ".join(cell.name for cell in CELLS)
-            raise ValueError(f"No cell matches {pattern!r}. The cells are: {names}.")
-    return [cell for cell in CELLS if any(matches(pattern, cell) for pattern in patterns)]
-
-
 def polynomial(cell: Cell, number: int) -> Problem:
     """A constant plus one monomial of each of the `bases` highest orders, on inputs in [0, 1].
 

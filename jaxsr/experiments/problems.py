@@ -53,6 +53,7 @@ class Problem:
     discipline: str = ""
     quantity: str = ""
     unit: str = ""
+    held_out: bool = False  # Kept from tuning, so sweeps show only how it was judged.
     table: Float[np.ndarray, "rows columns+1"] | None = field(
         default=None, repr=False, compare=False
     )
@@ -81,5 +82,8 @@ class Problem:
             shuffled = rng.permutation(self.table)[:rows]
             X, y = shuffled[:, :-1], shuffled[:, -1]
         train, test = slice(self.train_rows), slice(self.train_rows, None)
-        errors = rng.normal(0.0, noise * np.sqrt(np.mean(y[train] ** 2)), self.train_rows)
-        return Sample(X[train], y[train] + errors, X[test], y[test])
+        return Sample(X[train], with_noise(y[train], noise, rng), X[test], y[test])
+
+
+def with_noise(y: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
+    return y + rng.normal(0.0, noise * np.sqrt(np.mean(y**2)), len(y)) if noise else y

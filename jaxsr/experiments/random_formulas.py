@@ -20,7 +20,7 @@ def random_problem(seed: int) -> Problem:
     """A formula of 1 to 4 variables, 1 to 5 decimals and 7 to 24 nodes.
 
     The number of variables and the size are drawn first, so that rejecting unsound formulas does
-    not favour the small ones.
+    not favour the small ones. Odd seeds are held out.
     """
     rng = np.random.default_rng(seed)
     columns = int(rng.integers(1, 5))
@@ -34,7 +34,7 @@ def random_problem(seed: int) -> Problem:
         root = _grow(rng, smallest, columns)
         if smallest <= size(root) <= smallest + 3 and _is_sound(root, X):
             formula = str(Expression(root, tuple(variable.name for variable in inputs)))
-            return Problem(f"random-{seed}", formula, inputs)
+            return Problem(f"random-{seed}", formula, inputs, held_out=seed % 2 == 1)
 
 
 def _grow(rng: np.random.Generator, nodes: int, columns: int) -> Node:

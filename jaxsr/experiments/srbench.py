@@ -5,7 +5,9 @@ The folder holds:
 - `feynman.csv`, with the columns name, formula, variables, lows, highs (the last three are lists
   separated by spaces) and in_srbench (1 or 0);
 - `strogatz.csv`, with the columns name, formula and variables;
-- `strogatz/<name>.csv`, the simulated rows of each Strogatz problem, target last.
+- `strogatz/<name>.csv`, the simulated rows of each Strogatz problem, target last;
+- for runs that are given units, `feynman_units.csv`, with the columns name, variable, role (input
+  or output) and the exponents m, s, kg, T (kelvin) and V (volt).
 """
 
 import csv
@@ -15,6 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from jaxsr.experiments.problems import Input, Problem
+
+_BASE_UNITS = {"m": "m", "s": "s", "kg": "kg", "T": "K", "V": "V"}
 
 
 def load_feynman(folder: Path, *, in_srbench: bool = True) -> list[Problem]:
@@ -28,6 +32,16 @@ def load_feynman(folder: Path, *, in_srbench: bool = True) -> list[Problem]:
 
 def load_strogatz(folder: Path) -> list[Problem]:
     return [_strogatz_problem(row, folder) for row in _read_rows(folder / "strogatz.csv")]
+
+
+def load_feynman_units(folder: Path) -> dict[str, dict[str | None, str]]:
+    """For each law, the units of its variables as pint spells them. The target's is under None."""
+    units: dict[str, dict[str | None, str]] = {}
+    for row in _read_rows(folder / "feynman_units.csv"):
+        powers = [f"{unit}**{row[key]}" for key, unit in _BASE_UNITS.items() if float(row[key])]
+        variable = row["variable"] if row["role"] == "input" else None
+        units.setdefault(row["name"], {})[variable] = " * ".join(powers) or "dimensionless"
+    return units
 
 
 def _feynman_problem(row: dict[str, str]) -> Problem:
@@ -52,8 +66,6 @@ def _strogatz_problem(row: dict[str, str], folder: Path) -> Problem:
 
 def _read_rows(path: Path) -> list[dict[str, str]]:
     if not path.is_file():
-        raise FileNotFoundError(
-            f"{path} is missing. The data folder must hold feynman.csv, strogatz.csv and strogatz/."
-        )
+        raise FileNotFoundError(f"{path} is missing from the data folder.")
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

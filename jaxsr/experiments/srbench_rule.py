@@ -4,8 +4,10 @@ The steps are those of `assess_symbolic_model.py` and `symbolic_utils.py` in cav
 (La Cava et al., 2021), with a numerical screen and a time limit added.
 """
 
+import ctypes
 import re
-import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,8 +38,7 @@ def judge_srbench(
 
     Its R² must exceed 0.5. In both formulas pi becomes a decimal, and decimals are rounded to three
     places and kept to about three digits. Their difference, or a ratio other than zero, must then
-    be constant. SymPy gets `time_limit` seconds of processor time, by a signal, so call this from
-    the main thread.
+    be constant. SymPy gets `time_limit` seconds of processor time.
     """
     with np.errstate(all="ignore"):
         y = truth(X)
@@ -126,14 +127,21 @@ def _spread(values: np.ndarray) -> float:
 
 @contextmanager
 def _processor_time_limit(seconds: float) -> Iterator[None]:
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
+    """Raises in the calling thread. A signal could not: Dask runs tasks off the main one."""
+    thread = ctypes.c_ulong(threading.get_ident())
+    raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    deadline = time.process_time() + seconds
+    is_inside, ended = True, threading.Event()
 
-    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    def watch() -> None:
+        # It repeats, in case a bare `except` swallows the first interruption.
+        while not ended.wait(min(seconds, 0.5)) and is_inside:
+            if time.process_time() >= deadline and is_inside:
+                raise_in(thread, ctypes.py_object(_OutOfTime))
+
+    threading.Thread(target=watch, daemon=True).start()
     try:
-        # The timer repeats, in case a bare `except` swallows the first interruption.
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.5)
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+        is_inside = False
+        ended.set()

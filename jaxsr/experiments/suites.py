@@ -1,24 +1,30 @@
 """The problem suites, by name."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from jaxsr.experiments.laws import load_laws
+from jaxsr.experiments.polynomials import CELLS, POLYNOMIALS_PER_CELL, polynomial
 from jaxsr.experiments.problems import Problem
 from jaxsr.experiments.random_formulas import random_problem
 from jaxsr.experiments.srbench import load_feynman, load_strogatz
 
-_BUNDLED = {
+_BUNDLED: dict[str, Callable[[], list[Problem]]] = {
     "laws-tune": lambda: load_laws("tune"),
     "laws-held-out": lambda: load_laws("held-out"),
     "laws": lambda: load_laws("tune") + load_laws("held-out"),
     "random-tune": lambda: [random_problem(seed) for seed in range(0, 60, 2)],
     "random-held-out": lambda: [random_problem(seed) for seed in range(1, 60, 2)],
     "random": lambda: [random_problem(seed) for seed in range(60)],
+    "polynomials": lambda: [polynomial(c, n) for n in range(POLYNOMIALS_PER_CELL) for c in CELLS],
 }
-_FROM_FOLDER = {
+_FROM_FOLDER: dict[str, Callable[[Path], list[Problem]]] = {
     "srbench": lambda folder: load_feynman(folder) + load_strogatz(folder),
+    "feynman": load_feynman,
+    "strogatz": load_strogatz,
     "feynman-extra": lambda folder: load_feynman(folder, in_srbench=False),
 }
+SRBENCH_SUITES = tuple(_FROM_FOLDER)
 SUITES = (*_FROM_FOLDER, *_BUNDLED)
 
 
@@ -30,6 +36,7 @@ def load_suite(name: str, data: str | Path | None = None) -> list[Problem]:
         raise ValueError(f"Unknown suite {name!r}. The suites are: {', '.join(SUITES)}.")
     if data is None:
         raise ValueError(
-            f"The suite {name!r} is not bundled. Give the data folder that holds feynman.csv."
+            f"The suite {name!r} is not bundled. Give the data folder that holds feynman.csv, "
+            "with --data or as data_folder."
         )
     return _FROM_FOLDER[name](Path(data))

@@ -1,11 +1,11 @@
-import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import sympy
 
 from jaxsr import parse
-from jaxsr.experiments import Input, Problem, judge, judge_form, judge_srbench
+from jaxsr.experiments import judge_form, judge_srbench
 from jaxsr.experiments.verdicts import TIMED_OUT
 
 X = np.random.default_rng(0).uniform(1, 3, (300, 3))
@@ -62,11 +62,11 @@ def test_srbench_spares_sympy_a_plain_miss_and_stops_it_when_it_hangs(monkeypatc
             pass
 
     monkeypatch.setattr(sympy, "simplify", hang)
-    handler = signal.getsignal(signal.SIGVTALRM)
     assert "constant" in judge_srbench(*pair("a*b", "x0*x1 + 0.9*sin(5*x2)"), X).reason
     assert judge_srbench(*pair("a*b", "x0*x1"), X, time_limit=0.1) == TIMED_OUT
-    assert signal.getsignal(signal.SIGVTALRM) == handler
-    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)
+    with ThreadPoolExecutor() as thread:  # As on a Dask worker.
+        verdict = thread.submit(judge_srbench, *pair("a*b", "x0*x1"), X, time_limit=0.1)
+    assert verdict.result() == TIMED_OUT
 
 
 @pytest.mark.parametrize(
@@ -113,12 +113,3 @@ def test_the_form_rule_rejects(truth, model, noisy, reason):
 def test_the_size_limit_is_one_and_a_half_times_plus_four():
     assert judge_form(*pair("sin(a)", "sin(x0 + 1 - abs(1))"), X, noisy=False)
     assert not judge_form(*pair("sin(a)", "sin(x0 + abs(1) - abs(1))"), X, noisy=False)
-
-
-def test_judge_gives_both_verdicts_and_the_test_error():
-    problem = Problem("p", "3*t", (Input("t", 0, 1),))
-    sample = problem.sample()
-    judgement = judge(problem.truth, parse("3*x0 + 0.1"), sample, noisy=False)
-    assert judgement.srbench and not judgement.form
-    assert judgement.relative_mse == pytest.approx(0.01 / np.var(sample.y_test))
-    assert judge(problem.truth, parse("log(-x0)"), sample, noisy=False).relative_mse == np.inf

@@ -1,0 +1,1 @@
+"""Statistics, charts and the page that sum up a sweep."""

@@ -1,0 +1,1 @@
+"""Sweeps: a file that lists runs, the workers that do them, and the folder that keeps them."""

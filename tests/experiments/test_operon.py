@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from jaxsr.experiments.operon import to_expression
+from jaxsr.trees.operators import OPERATORS
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_operon_trees_keep_their_values(name):
+    operon = pytest.importorskip("pyoperon.sklearn")
+    X = np.random.default_rng(0).uniform(0.2, 0.9, (40, 3))
+    symbol = {"min": "fmin", "max": "fmax"}.get(name, name)
+    regressor = operon.SymbolicRegressor(
+        allowed_symbols=f"add,{symbol},constant,variable",
+        population_size=60,
+        generations=1,
+        max_length=7,
+        random_state=0,
+    ).fit(X, 1e-9 * X.sum(axis=1))
+    agrees = []
+    for individual in regressor.individuals_:
+        values = to_expression(individual.Genotype, list(regressor.variables_))(X)
+        if np.isfinite(values).all():
+            expected = regressor.evaluate_model(individual.Genotype, X)
+            agrees.append(np.allclose(values, expected, rtol=1e-2, atol=1e-3))
+    # Operon computes in float32, which a few trees such as tan(tan(tan(x))) cannot bear.
+    assert len(agrees) > 20 and np.mean(agrees) > 0.9
