@@ -1,7 +1,7 @@
 """`AskTell`: the search, for a fitness that the user computes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsr.engine.formulas import Formulas
-from jaxsr.estimators.told_front import told_front, tree_to_node
+from jaxsr.estimators.told_front import Tidier, told_front, tree_to_node
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.search import asking
 from jaxsr.search.settings import Settings
 
@@ -26,6 +27,7 @@ class AskTell:
 
     settings: Settings
     names: tuple[str, ...]
+    limits: Limits = field(hash=False)
 
     def init(self, key: Array) -> asking.State:
         return asking.init(self.settings, len(self.names), key)
@@ -64,7 +66,7 @@ class AskTell:
                 f"losses must have shape {formulas.size.shape}, one for each formula, "
                 f"not {losses.shape}."
             )
-        state = asking.tell(self.settings, state, formulas, losses)
+        state = asking.tell(self.settings, self.limits.required, state, formulas, losses)
         if not isinstance(state.lowest, jax.core.Tracer):
             _refuse_negative(state.lowest)
         return state
@@ -93,7 +95,8 @@ class AskTell:
         require_one_state(state.scale.ndim)
         _refuse_negative(state.lowest)
         hall, scale = jax.device_get((state.search.hall, state.scale))
-        return told_front(self.settings, self.names, hall, float(scale), parsimony)
+        tidier = Tidier(self.settings.engine.operators, self.names, self.limits)
+        return told_front(tidier, hall, float(scale), parsimony)
 
     def _check_generation(self, state: asking.State, formulas: Formulas) -> None:
         if not isinstance(formulas, Formulas) or formulas.size.shape != (state.valid.size,):

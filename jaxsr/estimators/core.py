@@ -1,7 +1,7 @@
 """`Search`: the pure search, for use inside JAX programs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -15,9 +15,13 @@ from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.terminals import Terminals
 from jaxsr.estimators.validation import MAX_COLUMNS, NamedArray, training_data
+from jaxsr.expressions.constraints import Constraints
 from jaxsr.expressions.expression import checked_names
 from jaxsr.expressions.front import Front
-from jaxsr.expressions.polish import Polisher
+from jaxsr.expressions.nodes import Number, Variable
+from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
+from jaxsr.hints import refuse_unknown
 from jaxsr.search import steps
 from jaxsr.search.pool import Scaling, make_pool
 from jaxsr.search.settings import Settings
@@ -45,7 +49,7 @@ class Search:
 
     Parameters
     ----------
-    operators, max_size
+    operators, max_size, constraints
         As for `SymbolicRegressor`.
     islands : int, optional
         How many populations a state holds on each device. The default suits the device.
@@ -58,12 +62,14 @@ class Search:
     """
 
     settings: Settings
+    constraints: Constraints | None = field(hash=False)
 
     def __init__(
         self,
         *,
         operators: Sequence[str | Operator] | None = None,
         max_size: int = 40,
+        constraints: Constraints | None = None,
         islands: int | None = None,
         launcher: str = "auto",
         optimizer: Any = None,
@@ -72,17 +78,35 @@ class Search:
         settings = make_settings(
             operators, max_size, islands, launcher, optimizer=optimizer, devices=devices
         )
+        if constraints is not None:
+            if not isinstance(constraints, Constraints):
+                raise ValueError(f"constraints must be a jaxsr.Constraints, not {constraints!r}.")
+            constraints.check(settings.engine.operators, settings.max_size)
+            settings = replace(settings, rules=constraints.rules())
         object.__setattr__(self, "settings", settings)
+        object.__setattr__(self, "constraints", constraints)
 
-    def init(self, key: Array, X: Any, y: Any, sample_weight: Any = None) -> SearchState:
+    def init(
+        self,
+        key: Array,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        names: Sequence[str] | None = None,
+    ) -> SearchState:
         """The state before the first step, for X of shape (rows, columns) and y of (rows,).
 
         Rows of weight 0 may hold anything, so tables of different lengths can be padded to one.
+        `names` are the columns'. By default they are a DataFrame's own, or x0, x1, ...
         """
         leaves = jax.tree.leaves((X, y, sample_weight))
         xp: Any = jnp if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves) else np
-        names = _labels(X) if xp is jnp else _checked(X, y, sample_weight)[3]
+        if xp is np:
+            _checked(X, y, sample_weight)
         table = _table(xp, X, y, sample_weight)
+        names = _names_of(X, table.shape[1] - 2, names)
+        self._limits(names)
         pool, scaling = make_pool(*_rows_with_weight(xp, table))
         bits = table.reshape(-1).view(np.uint32).reshape(*table.shape, -1)
         search = steps.init(self.settings, key, pool)
@@ -93,15 +117,14 @@ class Search:
         search, info = steps.step(self.settings, state.search)
         return state._replace(search=search), info
 
-    def front(self, state: SearchState, names: Sequence[str] | None = None) -> Front:
-        """On the host: polish the best trees in float64 on all rows, and choose one.
-
-        `names` are the columns'. By default they are a DataFrame's own, or x0, x1, ...
-        """
-        X, y, weights, names = _data_of(state, names)
+    def front(self, state: SearchState) -> Front:
+        """On the host: polish the best trees in float64 on all rows, and choose one."""
+        X, y, weights, names = _data_of(state)
         pool, hall, scaling = jax.device_get((state.search.pool, state.search.hall, state.scaling))
-        operators = self.settings.engine.operators
-        polisher = Polisher(X, y, weights, names, operators, self.settings.max_size)
+        operators, limits = self.settings.engine.operators, self._limits(names)
+        polisher = Polisher(X, y, weights, names, operators, limits.max_size, limits=limits)
+        if required := tuple(map(Variable, sorted(limits.required))):
+            polisher.add(Candidate(Number(1.0), "additive", required))
         Scout(polisher, Terminals(pool, scaling), operators).polish(hall, _POLISH_WORK)
         return polisher.front()
 
@@ -109,15 +132,27 @@ class Search:
         """This search, for formulas of the named inputs and a fitness that the caller computes."""
         if not 1 <= len(names := checked_names(names)) <= MAX_COLUMNS:
             raise ValueError(f"names must name from 1 to {MAX_COLUMNS:,} inputs, not {len(names)}.")
-        return AskTell(self.settings, names)
+        return AskTell(self.settings, names, self._limits(names))
+
+    def _limits(self, names: Sequence[str]) -> Limits:
+        required = self.constraints.required if self.constraints else ()
+        refuse_unknown(required, names, "required column")
+        return Limits(
+            self.settings.max_size, self.constraints, frozenset(map(names.index, required))
+        )
 
 
 def _checked(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, tuple[str, ...]]:
     return training_data(BaseEstimator(), X, y, weights)
 
 
-def _labels(X: Any) -> tuple[str, ...]:
-    return tuple(label for label in getattr(X, "columns", ()) if isinstance(label, str))
+def _names_of(X: Any, columns: int, names: Sequence[str] | None) -> tuple[str, ...]:
+    if names is None:
+        labels = [label for label in getattr(X, "columns", ()) if isinstance(label, str)]
+        names = labels or [f"x{column}" for column in range(columns)]
+    if len(names := checked_names(names)) != columns:
+        raise ValueError(f"X has {columns} columns, but there are {len(names)} names.")
+    return names
 
 
 def _table(xp: Any, X: Any, y: Any, weights: Any) -> Any:
@@ -143,13 +178,10 @@ def _rows_with_weight(xp: Any, table: Any) -> tuple[Any, Any, Any]:
     return rows[:, :-2], rows[:, -2], rows[:, -1] / copies
 
 
-def _data_of(state: SearchState, names: Sequence[str] | None) -> tuple[Any, Any, Any, Any]:
+def _data_of(state: SearchState) -> tuple[Any, Any, Any, tuple[str, ...]]:
     """What `init` was given, now checked even if it was traced then."""
     require_one_state(state.table.ndim - 3)
     words = np.ascontiguousarray(jax.device_get(state.table))
     table = words.view(f"f{4 * words.shape[-1]}")[..., 0]
     X, y, weights = table[:, :-2], table[:, -2], table[:, -1]
-    if names is not None and len(names := checked_names(names)) != X.shape[1]:
-        raise ValueError(f"X has {X.shape[1]} columns, but there are {len(names)} names.")
-    X = NamedArray(X, names or state.names)
-    return _checked(X, y, None if (weights == 1).all() else weights)
+    return _checked(NamedArray(X, state.names), y, None if (weights == 1).all() else weights)

@@ -11,14 +11,19 @@ from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable
+from jaxsr.expressions.polish.criterion import PARAMETER
+from jaxsr.expressions.polish.limits import Limits
+from jaxsr.expressions.polish.model import Fitter
+from jaxsr.expressions.polish.rewriting import shorter_forms
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.skeleton import join, split
 from jaxsr.fitting.heads import EXACT
 from jaxsr.search.asking import LOWEST
-from jaxsr.search.settings import Settings
 from jaxsr.trees.operators import Operator
 from jaxsr.trees.tensors import Trees, to_postfix
+
+_REWRITES = 3
 
 
 def tree_to_node(tree: Trees, operators: Sequence[Operator]) -> Node:
@@ -30,16 +35,35 @@ def tree_to_node(tree: Trees, operators: Sequence[Operator]) -> Node:
     return join(map(part, to_postfix(tree, operators)), ())
 
 
-def told_front(
-    settings: Settings, names: tuple[str, ...], hall: Any, scale: float, parsimony: float
-) -> Front:
+class Tidier:
+    """Writes a tree in its shortest equal form within the limits."""
+
+    def __init__(self, operators: Sequence[Operator], names: Sequence[str], limits: Limits) -> None:
+        self._operators, self._names = operators, names
+        self._fitter = Fitter(Writer(operator.name for operator in operators), limits)
+
+    def expression(self, tree: Trees) -> Expression | None:
+        root = tree_to_node(tree, self._operators)
+        with np.errstate(all="ignore"):
+            form = read(root, [False] * len(self._names))
+            forms = [*shorter_forms(form, PARAMETER, self._fitter, _REWRITES), form]
+            written = [*map(self._fitter.writer.write, forms), root]
+        shortest = min(filter(self._is_allowed, written), key=nodes.size, default=None)
+        return shortest and jax.tree.map(_seven_digits, Expression(shortest, self._names))
+
+    def _is_allowed(self, node: Node) -> bool:
+        review = self._fitter.limits.review(node)
+        is_finite = all(abs(constant) < 1e38 for constant in split(node)[1])
+        is_within = review.is_complete and not review.excess
+        return is_finite and is_within and self._fitter.writer.permits(node)
+
+
+def told_front(tidier: Tidier, hall: Any, scale: float, parsimony: float) -> Front:
     """From a `Hall` of NumPy arrays, whose scores are the logarithms of shares of `scale`."""
-    operators, found = settings.engine.operators, []
+    found = []
     for place in map(tuple, np.argwhere(np.isfinite(hall.score))):
-        share = math.exp(hall.score[place])
-        forms = _forms(tree_to_node(hall.trees.take(place), operators), operators, len(names))
-        if forms := [form for form in forms if nodes.size(form) <= settings.max_size]:
-            expression = jax.tree.map(_seven_digits, Expression(min(forms, key=nodes.size), names))
+        if expression := tidier.expression(hall.trees.take(place)):
+            share = math.exp(hall.score[place])
             found.append(Entry(expression, scale * share * (share > 2 * LOWEST)))
 
     entries: list[Entry] = []
@@ -51,15 +75,6 @@ def told_front(
         raise ValueError("No formula within the limits has been told a finite loss.")
     merits = [max(e.loss, EXACT * scale) / (1 - parsimony) ** e.size for e in entries]
     return Front(entries, int(np.argmin(merits)))
-
-
-def _forms(root: Node, operators: Sequence[Operator], columns: int) -> list[Node]:
-    """The formula with like terms merged and constants folded, if it can be, and as it is."""
-    writer = Writer(operator.name for operator in operators)
-    with np.errstate(all="ignore"):
-        tidy = writer.write(read(root, [False] * columns))
-    is_usable = writer.permits(tidy) and all(abs(constant) < 1e38 for constant in split(tidy)[1])
-    return [tidy, root] if is_usable else [root]
 
 
 def _seven_digits(constant: float) -> float:

@@ -20,7 +20,7 @@ from jaxsr.search.islands import Island, conditions_of, entries, prepare, review
 from jaxsr.search.pool import make_pool
 from jaxsr.search.settings import Settings
 from jaxsr.search.sharding import copied, each_island, into_hall, shared_out
-from jaxsr.trees.tensors import Trees, choose
+from jaxsr.trees.tensors import VARIABLE, Trees, choose, encode
 
 LOWEST = 1e-30  # Stands for a loss of zero, which has no logarithm.
 _NUDGED = 8  # One child in so many is its parent with other constants.
@@ -78,8 +78,11 @@ def tune(
     return Formulas.of(settings.engine, brood.trees, columns, settings.constants), loss * task.scale
 
 
-@partial(jax.jit, static_argnums=0)
-def tell(settings: Settings, state: State, formulas: Formulas, losses: Array) -> State:
+@partial(jax.jit, static_argnums=(0, 1))
+def tell(
+    settings: Settings, required: frozenset[int], state: State, formulas: Formulas, losses: Array
+) -> State:
+    """Trees without the `required` columns may breed, but stay out of the hall."""
     losses = losses.reshape(state.valid.shape)
     losses = jnp.where(state.valid & jnp.isfinite(losses), losses, jnp.inf)
     scale = lax.cond(state.scale > 0, lambda _: state.scale, _poor_loss, losses)
@@ -91,7 +94,7 @@ def tell(settings: Settings, state: State, formulas: Formulas, losses: Array) ->
         island = choose(generation % settings.generations == 0, review(island, best), island)
         # The archive may hold heirs, whose losses are made up, so the hall takes only children.
         of_size = brood.trees.length == jnp.arange(1, settings.nodes + 1)[:, None]
-        by_size = jnp.where(of_size, loss, jnp.inf)
+        by_size = jnp.where(of_size & _has_all(brood.trees, required), loss, jnp.inf)
         winners = brood.trees.take(by_size.argmin(1))
         return island, entries(settings, island.run, winners, jnp.log(by_size.min(1)))
 
@@ -101,6 +104,12 @@ def tell(settings: Settings, state: State, formulas: Formulas, losses: Array) ->
     search = steps.placed(settings, steps.State(key, pool, islands, hall))
     counts = copied(settings, (generation, scale, jnp.minimum(state.lowest, losses.min())))
     return State(search, state.valid, state.parent, *counts)
+
+
+def _has_all(trees: Trees, columns: frozenset[int]) -> Bool[Array, " trees"]:
+    used = jnp.arange(trees.code.shape[-1]) < trees.length[:, None]
+    words = np.array([encode(VARIABLE, 1, column) for column in sorted(columns)], np.int32)
+    return ((trees.code == words[:, None, None]) & used).any(-1).all(0)
 
 
 def _unit(scale: Array) -> Array:
