@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxsr.expressions.units import Units
     from jaxsr.ffx.elastic_net import elastic_net_path
     from jaxsr.ffx.options import FFXOptions
+    from jaxsr.tables import ReadOptions, read_table
     from jaxsr.trees.custom import Operator
 
     __version__: str
@@ -34,6 +35,7 @@ __all__ = [
     "ImplicitRegressor",
     "Loss",
     "Operator",
+    "ReadOptions",
     "Search",
     "SymbolicRegressor",
     "ThesisOptions",
@@ -43,6 +45,7 @@ __all__ = [
     "fit_formula",
     "load",
     "parse",
+    "read_table",
     "save",
 ]
 
@@ -57,6 +60,7 @@ _HOMES = {
     "ImplicitRegressor": "jaxsr.estimators.implicit.regressor",
     "Loss": "jaxsr.expressions.losses",
     "Operator": "jaxsr.trees.custom",
+    "ReadOptions": "jaxsr.tables",
     "Search": "jaxsr.estimators.core",
     "SymbolicRegressor": "jaxsr.estimators.regressor",
     "ThesisOptions": "jaxsr.estimators.thesis",
@@ -65,6 +69,7 @@ _HOMES = {
     "fit_formula": "jaxsr.estimators.fit_formula",
     "load": "jaxsr.estimators.storage",
     "parse": "jaxsr.expressions.parsing",
+    "read_table": "jaxsr.tables",
     "save": "jaxsr.estimators.storage",
 }
 

@@ -38,7 +38,8 @@ def test_a_look_alike_gives_up_the_quantity_inside_it():
 
 def test_features_mean_what_the_search_sees():
     table = X * [1e24, 1e-9, 1] + [0, 0, 1.7e9]
-    terminals, pooled = Terminals(*make_pool(table, X[:, 0])), table[pooled_rows(300)]
+    pooled = table[pooled_rows(300)]
+    terminals = Terminals(*make_pool(table, X[:, 0]))
     earlier = terminals.pool
     terminals.recommend(map(node, ["x0/x1", "log(-x0)", "x2", "x2 + 1e9*x1"]), pooled)
     featured = [column for column in terminals.pool.featured if column != NO_COLUMN]
@@ -49,7 +50,7 @@ def test_features_mean_what_the_search_sees():
     assert not earlier.X[-FEATURE_SLOTS:].any()
 
     for k in range(2 * FEATURE_SLOTS):
-        terminals.recommend([node(f"x0 + {k}e24"), node("x0/x1")], pooled)
+        terminals.recommend([node(f"x0 + {k}e24"), node("x0/x1")])
     assert terminals.pool.featured[0] == featured[0]
 
 

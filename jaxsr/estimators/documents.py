@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,15 @@ def read_document(path: Path) -> dict[str, Any]:
             "To change a formula, use jaxsr.parse and save the result"
         )
     return document
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a bad file causes into one `ValueError` that names it."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from None
 
 
 def checksum(document: dict[str, Any]) -> str:

@@ -1,11 +1,17 @@
 """What a method is given, and what it reports."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsr.estimators.checkpoints import Checkpoint
+from jaxsr.expressions.blueprint import Blueprint
+from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front
+from jaxsr.expressions.losses import RowLoss
+from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.trees.operators import Operator, resolve_operators
 
 
@@ -31,6 +37,23 @@ class Budget(NamedTuple):
     seconds: float | None
 
 
+class Result(NamedTuple):
+    front: Front
+    report: Report
+    parts: dict[str, Expression]  # What fills each hole of the template, if there is one.
+
+
+class Controls(NamedTuple):
+    """What the user knows or wants, checked against the table."""
+
+    loss: RowLoss
+    limits: Limits
+    template: Blueprint | None
+    guesses: tuple[tuple[Node, ...], ...]
+    optimizer: Any
+    checkpoint: Checkpoint | None
+
+
 class Job(NamedTuple):
     """A checked table and the user's options."""
 
@@ -38,7 +61,7 @@ class Job(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     names: tuple[str, ...]
-    operators: tuple[str, ...] | None  # None leaves them to the method.
+    operators: tuple[str | Operator, ...] | None  # None leaves them to the method.
     max_size: int
     budget: Budget
     seed: int
@@ -47,3 +70,6 @@ class Job(NamedTuple):
 
     def operators_or(self, default: tuple[str, ...]) -> tuple[Operator, ...]:
         return resolve_operators(default if self.operators is None else self.operators)
+
+
+Task = tuple[Job, Controls]  # One target.

@@ -1,76 +1,100 @@
-"""The host loop: steps the search, polishes what it finds, and feeds features back."""
+"""The host loop: steps the search of each target in turn, and keeps the time."""
 
 import math
 import time
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 
 from jaxsr.engine.selection import default_device
-from jaxsr.estimators.adviser import HYBRID_OPTIONS, Adviser
+from jaxsr.estimators.adviser import HYBRID_OPTIONS
+from jaxsr.estimators.checkpoints import Milestone
 from jaxsr.estimators.ffx_search import compile_ffx
 from jaxsr.estimators.interrupts import deferred_interrupt, unless_interrupted
-from jaxsr.estimators.job import Job, Report
+from jaxsr.estimators.job import Report, Result, Task
 from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.program import compile_search
-from jaxsr.estimators.scout import Scout
+from jaxsr.estimators.pursuit import Pursuit
 from jaxsr.estimators.stopping import Progress
-from jaxsr.estimators.terminals import Terminals
-from jaxsr.estimators.workers import Workers
-from jaxsr.expressions.front import Front
-from jaxsr.expressions.polish import Polisher
-from jaxsr.search.pool import make_pool
+from jaxsr.estimators.workers import Threads, Workers
+from jaxsr.expressions.polish.archive import NoFormulaError
 
 _CALLBACK_SECONDS = 0.25
+_LARGEST_BATCH = 8  # Of targets in one launch on an accelerator.
 
 
-def run_search(job: Job, *, with_ffx: bool) -> tuple[Front, Report]:
-    checked = time.perf_counter()
-    settings = make_settings(job.operators, job.max_size)  # On a GPU, this compiles a check.
+def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
+    """The tasks differ only in their targets. They share compiled code, threads and a time limit."""
+    (first, controls), checked = tasks[0], time.perf_counter()
+    checkpoint, constraints = controls.checkpoint, controls.limits.constraints
+    # On a GPU, this compiles a check.
+    settings = make_settings(first.operators, first.max_size, optimizer=controls.optimizer)
+    settings = replace(settings, rules=constraints and constraints.rules())
     compile_seconds = time.perf_counter() - checked
-    operators, device = settings.engine.operators, default_device()
+    began = first.began - (checkpoint.seconds if checkpoint else 0)
+    device = default_device()
     label = f"{device.device_kind} ({settings.engine.launcher})"
 
     def seconds() -> float:
-        return time.perf_counter() - job.began - compile_seconds
+        return time.perf_counter() - began - compile_seconds
 
-    def report(stopped: str) -> Report:
-        evaluations = progress.evaluations
-        return Report(len(job.y), evaluations, seconds(), compile_seconds, job.seed, label, stopped)
+    def report(pursuit: Pursuit) -> Report:
+        work = len(first.y), pursuit.progress.evaluations
+        return Report(*work, seconds(), compile_seconds, first.seed, label, pursuit.stopped)
+
+    def record(target: int, milestone: Milestone) -> None:
+        if checkpoint:
+            checkpoint.record(target, milestone, seconds())
+
+    def projected() -> float:
+        """The time at which the fit would end, if all searches stopped now."""
+        return seconds() + sum(pursuit.closing_seconds for pursuit in running)
+
+    def verdict(progress: Progress) -> str:
+        return "interrupted" if interrupt.is_set() else progress.verdict(projected())
 
     def must_stop() -> bool:
-        return interrupt.is_set() or progress.is_late(seconds())
+        return interrupt.is_set() or running[0].progress.is_late(projected())
 
-    with deferred_interrupt() as interrupt, closing(Workers(settings, device)) as workers:
-        progress = Progress(job.budget, settings.evaluations_per_step, workers.count)
-        polisher = Polisher(job.X, job.y, job.weights, job.names, operators, job.max_size)
-        if polisher.exact:
-            return polisher.front(), report("exact")
-        terminals = Terminals(*make_pool(job.X, job.y, job.weights))
-        scout = Scout(polisher, terminals, operators)
-        adviser = Adviser(job, polisher, terminals, with_ffx)
+    with deferred_interrupt() as interrupt, closing(Threads(device)) as threads:
+        pursuits = []
+        for target, task in enumerate(tasks):
+            resumed = checkpoint.milestones.get(target) if checkpoint else None
+            workers = Workers(settings, device, threads)
+            pursuits.append(
+                Pursuit(*task, settings, workers, with_ffx, resumed, partial(record, target))
+            )
+        running = [pursuit for pursuit in pursuits if pursuit.stopped == "running"]
 
-        compiling = time.perf_counter()
-        program = unless_interrupted(
-            lambda: compile_search(settings, int(terminals.pool.columns), device),
-            interrupt,
-            beside=(lambda: compile_ffx(HYBRID_OPTIONS)) if with_ffx else None,
-        )
+        compiling, program = time.perf_counter(), None
+        batch = 1 if device.platform == "cpu" else min(len(tasks), _LARGEST_BATCH)
+        if running:
+            program = unless_interrupted(
+                lambda: compile_search(settings, len(first.names), device, batch),
+                interrupt,
+                beside=(lambda: compile_ffx(HYBRID_OPTIONS)) if with_ffx else None,
+            )
         compile_seconds += time.perf_counter() - compiling
-        if program is None:
-            return polisher.front(), report("interrupted")
+        for pursuit in running:
+            if program is None:
+                pursuit.stopped = "interrupted"
+            else:
+                pursuit.start(program)
 
-        workers.start(program, terminals.pool, job.seed)
-        stopped, shown = "running", -math.inf
-        while stopped == "running":
-            scout.polish(workers.next_hall(terminals.pool), *progress.polish_allowances)
-            progress.record(polisher)
-            if job.callback and seconds() > shown + _CALLBACK_SECONDS:
-                job.callback(polisher.front(), report(stopped))
-                shown = seconds()
-            stopped = "interrupted" if interrupt.is_set() else progress.verdict(seconds())
-            if stopped == "running" and not adviser.advise(progress.rounds, must_stop):
-                stopped = "time"
-
-        workers.close()
-        scout.polish(workers.hall, polisher.work + progress.closing_work)
-        stopped = "interrupted" if interrupt.is_set() else "exact" if polisher.exact else stopped
-        return polisher.front(), report(stopped)
+        shown = -math.inf
+        while running := [pursuit for pursuit in running if pursuit.stopped == "running"]:
+            for pursuit in running:
+                pursuit.advance(verdict, must_stop)
+                if first.callback and seconds() > shown + _CALLBACK_SECONDS:
+                    with suppress(NoFormulaError):
+                        front = pursuit.polisher.front(is_final=False)
+                        first.callback(front, report(pursuit)._replace(stopped="running"))
+                    shown = seconds()
+                if pursuit.stopped != "running":
+                    pursuit.finish(is_interrupted=interrupt.is_set())
+        fronts = [pursuit.polisher.front() for pursuit in pursuits]
+        return [
+            Result(front, report(pursuit), pursuit.polisher.chosen_parts())
+            for front, pursuit in zip(fronts, pursuits, strict=True)
+        ]

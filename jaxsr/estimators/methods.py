@@ -1,16 +1,20 @@
-"""The methods of `SymbolicRegressor`, by name."""
+"""The methods of `SymbolicRegressor`, by name. Each takes a task for each target."""
 
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from jaxsr.estimators import paper
 from jaxsr.estimators.ffx_search import DEFAULT_OPTIONS, run_ffx
-from jaxsr.estimators.job import Job, Report
+from jaxsr.estimators.job import Job, Report, Result, Task
 from jaxsr.estimators.loop import run_search
 from jaxsr.expressions.front import Front
 from jaxsr.ffx.options import FFXOptions
 from jaxsr.trees.operators import DEFAULT_OPERATORS
+
+# Only these take `Controls`. The others are least squares as their authors defined them.
+CONTROLLED = ("hybrid", "gp")
 
 
 def _ffx(options: FFXOptions, default_operators: tuple[str, ...], job: Job) -> tuple[Front, Report]:
@@ -18,7 +22,7 @@ def _ffx(options: FFXOptions, default_operators: tuple[str, ...], job: Job) -> t
         warnings.warn(
             "max_evaluations has no effect on FFX, which does a fixed amount of work. "
             "To cut it short, use time_limit.",
-            stacklevel=3,
+            stacklevel=4,
         )
     front, report = run_ffx(
         job.X,
@@ -35,11 +39,23 @@ def _ffx(options: FFXOptions, default_operators: tuple[str, ...], job: Job) -> t
     return front, report._replace(seed=job.seed)
 
 
-METHODS: dict[str, Callable[[Job], tuple[Front, Report]]] = {
+def _in_turn(method: Callable[[Job], tuple[Front, Report]], tasks: Sequence[Task]) -> list[Result]:
+    """Each target gets an equal share of any time limit; after Ctrl-C, next to none."""
+    results: list[Result] = []
+    for job, _ in tasks:
+        is_interrupted = any(result.report.stopped == "interrupted" for result in results)
+        seconds = 1e-9 if is_interrupted else job.budget.seconds and job.budget.seconds / len(tasks)
+        began = time.perf_counter() if results else job.began
+        share = job._replace(budget=job.budget._replace(seconds=seconds), began=began)
+        results.append(Result(*method(share), {}))
+    return results
+
+
+METHODS: dict[str, Callable[[Sequence[Task]], list[Result]]] = {
     "hybrid": partial(run_search, with_ffx=True),
     "gp": partial(run_search, with_ffx=False),
-    "ffx": partial(_ffx, DEFAULT_OPTIONS, DEFAULT_OPERATORS),
-    "paper-gp": paper.run_paper_gp,
-    "paper-ffx": partial(_ffx, paper.FFX_OPTIONS, paper.FFX_OPERATORS),
-    "paper-hybrid": paper.run_paper_hybrid,
+    "ffx": partial(_in_turn, partial(_ffx, DEFAULT_OPTIONS, DEFAULT_OPERATORS)),
+    "paper-gp": partial(_in_turn, paper.run_paper_gp),
+    "paper-ffx": partial(_in_turn, partial(_ffx, paper.FFX_OPTIONS, paper.FFX_OPERATORS)),
+    "paper-hybrid": partial(_in_turn, paper.run_paper_hybrid),
 }

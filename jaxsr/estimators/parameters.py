@@ -33,7 +33,7 @@ def from_table(kind: type[Model], table: Mapping[str, Any]) -> Model:
 
 
 def to_table(model: Any) -> dict[str, Any]:
-    """All the estimator's parameters in the types of JSON. Functions become their names."""
+    """All the estimator's parameters in the types of JSON. A function leaves only its `<name>`."""
     return {name: plain(value) for name, value in model.get_params(deep=False).items()}
 
 
@@ -41,6 +41,8 @@ def plain(value: Any) -> Any:
     """`value` in the types of JSON, which has no infinity."""
     if isinstance(value, Operator):
         return str(value.name)
+    if callable(value) or (hasattr(value, "update") and hasattr(value, "init")):
+        return f"<{getattr(value, '__name__', type(value).__name__)}>"
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, np.generic | np.ndarray):
@@ -53,4 +55,4 @@ def plain(value: Any) -> Any:
         return {str(name): plain(item) for name, item in value.items()}
     if isinstance(value, Sequence | set | frozenset):
         return [plain(item) for item in value]
-    return getattr(value, "__name__", None) or str(value)
+    return str(value)

@@ -1,28 +1,47 @@
 """`SymbolicRegressor`, the scikit-learn front end."""
 
+import os
 import time
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_random_state
 
-from jaxsr.estimators.formula_model import FormulaModel
-from jaxsr.estimators.job import Budget, Callback, Job
-from jaxsr.estimators.methods import METHODS
+from jaxsr.estimators.checkpoints import Checkpoint
+from jaxsr.estimators.controls import GuessReader, check_controls, make_limits
+from jaxsr.estimators.documents import field
+from jaxsr.estimators.job import Budget, Callback, Controls, Job, Task
+from jaxsr.estimators.many_targets import ManyTargets, for_each_target
+from jaxsr.estimators.merging import merged
+from jaxsr.estimators.methods import CONTROLLED, METHODS
 from jaxsr.estimators.options import LARGEST_SIZE, require_integer, require_seconds
-from jaxsr.estimators.validation import training_data
-from jaxsr.trees.operators import resolve_operators
+from jaxsr.estimators.parameters import to_table
+from jaxsr.estimators.storage import read_formula, write_formula
+from jaxsr.estimators.validation import TrainingTable, note_columns, training_table
+from jaxsr.expressions.blueprint import Blueprint
+from jaxsr.expressions.constraints import Constraints
+from jaxsr.expressions.expression import Expression
+from jaxsr.expressions.losses import Loss, LossLike, bind_loss
+from jaxsr.expressions.units import Units
+from jaxsr.hints import refuse_unknown
+from jaxsr.trees.operators import Operator, resolve_operators
+
+if TYPE_CHECKING:
+    import pint
 
 _LARGEST_SEED = 2**32 - 1
+_CONTROLS = ("loss", "constraints", "units", "guesses", "template", "optimizer", "warm_start")
 
 
-class SymbolicRegressor(FormulaModel):
+class SymbolicRegressor(ManyTargets):
     """Finds a short formula for y in terms of the columns of X.
 
     Parameters
     ----------
-    operators : list of str, optional
+    operators : list of str or Operator, optional
         What formulas may use, such as ``["add", "mul", "sin"]``. For "paper-gp" and
         "paper-hybrid" the default is add, sub, mul and div, and div is protected: it is printed
         as ``pdiv(a, b)``, which is 0 where b is 0.
@@ -39,26 +58,55 @@ class SymbolicRegressor(FormulaModel):
         simple terms, and "hybrid" the two feeding each other. "paper-gp", "paper-ffx" and
         "paper-hybrid" are the set-ups of Icke and Bongard (2013).
     random_state : int, RandomState or None
+    loss : str, Loss or callable, optional
+        "squared", "absolute", "huber", "relative", "logistic", "poisson", or a JAX function of
+        ``(y, prediction)``. The default is the squared error, with constants fitted for absolute
+        or for relative noise, whichever is likelier.
+    constraints : Constraints, optional
+        Limits on depth, nesting and constants, costs of operators, and required columns.
+    units : Units, optional
+        The physical units of the columns and of y.
+    guesses : list of str, optional
+        Formulas to start from, such as ``"a*exp(-b*x0)"``.
+    template : str, optional
+        A form that every formula must have, such as ``"f(x0)*exp(-g(x1)) + c"``.
+    optimizer : optax.GradientTransformation, optional
+        Tunes constants during the search, in place of Gauss-Newton steps.
+    warm_start : bool
+        Whether `fit` goes on from the formulas of the last fit, on the same rows or on new ones.
 
     Attributes
     ----------
     front_ : Front
-        The best formula found at each size, with its mean squared error on the training rows.
+        The best formula found at each size, with its mean loss on the training rows.
     best_ : Expression
         The chosen formula.
     report_ : Report
         The work done, the time taken, the seed, and why the search stopped.
+    parts_ : dict of Expression
+        With a template, what fills each of its unknowns.
+    estimators_ : list of SymbolicRegressor
+        If y has several columns, the model of each. The attributes above are then lists too.
     """
+
+    _option_classes: ClassVar = {"loss": Loss, "constraints": Constraints, "units": Units}
 
     def __init__(
         self,
         *,
-        operators: Sequence[str] | None = None,
+        operators: Sequence[str | Operator] | None = None,
         max_size: int = 40,
         max_evaluations: int | None = None,
         time_limit: float | None = None,
         method: str = "hybrid",
         random_state: int | np.random.RandomState | None = None,
+        loss: LossLike = None,
+        constraints: Constraints | None = None,
+        units: Units | None = None,
+        guesses: Sequence[str | Expression | Mapping[str, Any]] | None = None,
+        template: str | None = None,
+        optimizer: Any = None,
+        warm_start: bool = False,
     ) -> None:
         self.operators = operators
         self.max_size = max_size
@@ -66,44 +114,144 @@ class SymbolicRegressor(FormulaModel):
         self.time_limit = time_limit
         self.method = method
         self.random_state = random_state
+        self.loss = loss
+        self.constraints = constraints
+        self.units = units
+        self.guesses = guesses
+        self.template = template
+        self.optimizer = optimizer
+        self.warm_start = warm_start
 
     def check_options(self) -> None:
         """Raise `ValueError` for a bad parameter, without compiling anything."""
-        resolve_operators(self.operators)
         require_integer("max_size", self.max_size, 1, LARGEST_SIZE)
         if self.max_evaluations is not None:
             require_integer("max_evaluations", self.max_evaluations, 1)
         if self.time_limit is not None:
             require_seconds("time_limit", self.time_limit)
-        if not isinstance(self.method, str) or self.method not in METHODS:
-            raise ValueError(
-                f"Unknown method {self.method!r}. The methods are: {', '.join(METHODS)}."
-            )
+        refuse_unknown([self.method], METHODS, "method")
         if not isinstance(self.random_state, np.random.RandomState | None):
             require_integer("random_state", self.random_state, 0, _LARGEST_SEED)
+        check_controls(self)
+        self._refuse_uncontrolled(
+            [name for name in _CONTROLS if getattr(self, name) not in (None, False, "squared")]
+        )
+
+    def _refuse_uncontrolled(self, given: Sequence[str]) -> None:
+        if given and self.method not in CONTROLLED:
+            raise ValueError(
+                f"The method {self.method!r} is plain least squares, and takes no {given[0]}. "
+                f"Use {' or '.join(map(repr, CONTROLLED))}."
+            )
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sigma: Any = None,
+        callback: Callback | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Search for the formula. Ctrl-C stops the search and keeps the best found so far.
 
-        `callback(front, report)` is called a few times a second while the search runs.
+        `sigma` holds the standard deviation of each y. `callback(front, report)` is called a few
+        times a second while the search runs. The file `checkpoint` is written every few seconds,
+        and if it exists, the fit goes on from it.
         """
         self.check_options()
-        began = time.perf_counter()
+        extras = {"sigma": sigma, "checkpoint": checkpoint}
+        self._refuse_uncontrolled([name for name, value in extras.items() if value is not None])
+        began, seed = time.perf_counter(), self._seed()
+        table = training_table(self, X, y, sample_weight, sigma)
+        rows = merged(table) if self.method in CONTROLLED else table
+        resumed = None
+        if checkpoint is not None:
+            resumed = Checkpoint(Path(checkpoint), self._identity(), rows[:4], rows.names, seed)
         job = Job(
-            *training_data(self, X, y, sample_weight),
+            rows.X,
+            rows.Y,
+            rows.weights,
+            rows.names,
             operators=None if self.operators is None else tuple(self.operators),
             max_size=int(self.max_size),
             budget=Budget(self.max_evaluations, self.time_limit),
-            seed=self._seed(),
+            seed=resumed.seed if resumed else seed,
             began=began,
             callback=callback,
         )
-        self.front_, self.report_ = METHODS[self.method](job)
+        results = METHODS[self.method](self._tasks(job, rows, resumed))
+
+        note_columns(self, X, table)
+        models = self._make_models(len(results))
+        for target, (model, (front, report, parts)) in enumerate(zip(models, results, strict=True)):
+            model.units, model.parts_ = self._units_of(target, len(models)), parts
+            model.front_, model.report_ = front, report._replace(rows=len(table.X))
+        self._gather(models)
         return self
+
+    def _tasks(self, job: Job, table: TrainingTable, checkpoint: Checkpoint | None) -> list[Task]:
+        operators, names, count = resolve_operators(self.operators), table.names, table.Y.shape[1]
+        template = None if self.template is None else Blueprint(self.template, names, operators)
+        reader = GuessReader(names, operators, job.max_size, template)
+        guesses, tasks = reader.read(self.guesses or ()), []
+        earlier = self._earlier_models(names, count)
+        for target, y in enumerate(np.ascontiguousarray(table.Y.T)):
+            controls = Controls(
+                bind_loss(self.loss, y, None if table.sigma is None else table.sigma[:, target]),
+                make_limits(job.max_size, self.constraints, self._units_of(target, count), names),
+                template,
+                guesses + (reader.carried_over(earlier[target]) if earlier else ()),
+                self.optimizer,
+                checkpoint,
+            )
+            tasks.append((job._replace(y=y), controls))
+        return tasks
+
+    def _earlier_models(self, names: Sequence[str], targets: int) -> Sequence[Self]:
+        if not (self.warm_start and hasattr(self, "front_")):
+            return ()
+        models = self._models
+        if len(models) != targets or set(models[0].best_.names) != set(names):
+            raise ValueError(
+                f"warm_start needs the columns and the number of targets of the last fit: "
+                f"{list(models[0].best_.names)} and {len(models)}."
+            )
+        return models
+
+    def _units_of(self, target: int, count: int) -> Units | None:
+        if self.units is None or not isinstance(self.units.y, list | tuple):
+            return self.units
+        if len(self.units.y) != count:
+            raise ValueError(f"units has {len(self.units.y)} units for {count} targets.")
+        return self.units if count == 1 else replace(self.units, y=self.units.y[target])
+
+    @for_each_target
+    def constants_with_units(self) -> tuple[Expression, dict[str, "pint.Quantity"]]:
+        """The chosen formula with a name for each decimal constant, and those as pint quantities."""
+        if self.units is None:
+            raise ValueError("The model was given no units.")
+        return self.units.constants(self.best_)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):
             return int(check_random_state(self.random_state).randint(2**31 - 1))
         return int(self.random_state)
+
+    def _identity(self) -> dict[str, Any]:
+        """The parameters that a checkpoint must have been written with."""
+        is_drawn = isinstance(self.random_state, np.random.RandomState)
+        return to_table(self) | ({"random_state": None} if is_drawn else {})
+
+    def _fitted_fields(self) -> dict[str, Any]:
+        parts = {
+            name: {**write_formula(part), "names": list(part.names), "ranges": None}
+            for name, part in self.parts_.items()
+        }
+        return super()._fitted_fields() | ({"parts": parts} if parts else {})
+
+    def _restore(self, document: dict[str, Any]) -> None:
+        super()._restore(document)
+        parts = field(document, "parts", dict) if "parts" in document else {}
+        self.parts_ = {name: read_formula(part, document | part) for name, part in parts.items()}

@@ -65,6 +65,9 @@ class Scout:
             if a != NO_COLUMN
         ]
         is_power = head_of(place[0]) == POWER
+        if scale := self._terminals.scale:
+            core = core if is_power else call("mul", scale, core)
+            terms = [scale, *(term if is_power else call("mul", scale, term) for term in terms)]
         return Candidate(core, "power" if is_power else "additive", tuple(terms))
 
     def _part(self, token: str | int | float) -> Node | str:

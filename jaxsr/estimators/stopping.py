@@ -15,11 +15,20 @@ _LEAST_GAIN = 3  # In nats of description length.
 
 
 class Progress:
-    """A round is one step of each worker."""
+    """A round is one step of each worker. Rounds and polish are counted afresh in each leg."""
 
     def __init__(self, budget: Budget, evaluations_per_step: int, workers: int) -> None:
         self._budget, self._per_step, self._workers = budget, evaluations_per_step, workers
-        self._steps, self._improved_at, self._score, self._exact = 0, 0, math.inf, False
+        self.start_leg(0, 0, math.inf)
+
+    def start_leg(self, steps: int, improved_at: int, score: float) -> None:
+        """Go on from these `counts`."""
+        self._steps, self._improved_at, self._score = steps, improved_at, score
+        self._leg_began, self._exact = steps, False
+
+    @property
+    def counts(self) -> tuple[int, int, float]:
+        return self._steps, self._improved_at, self._score
 
     @property
     def evaluations(self) -> int:
@@ -27,7 +36,7 @@ class Progress:
 
     @property
     def rounds(self) -> float:
-        return self._steps / self._workers
+        return (self._steps - self._leg_began) / self._workers
 
     @property
     def polish_allowances(self) -> tuple[float, float]:
@@ -47,17 +56,14 @@ class Progress:
             self._score, self._improved_at = polisher.score, self._steps
 
     def is_late(self, seconds: float) -> bool:
-        """Whether only the time for the closing polish is left, allowing for a slow machine."""
+        """`seconds` is when the fit would end if it were stopped now."""
         limit = self._budget.seconds
-        return (
-            limit is not None
-            and seconds + 2e-6 * self.closing_work + min(0.03 * limit, 0.3) >= limit
-        )
+        return limit is not None and seconds + min(0.03 * limit, 0.3) >= limit
 
     def verdict(self, seconds: float) -> str:
         idle = self._steps - self._improved_at
         # An exact law gets a little longer, in case a shorter form of it turns up.
-        if self._exact and idle >= 2 * self._workers + self._improved_at // 4:
+        if self._exact and idle >= 2 * self._workers + min(self._improved_at, _DEFAULT_STEPS) // 4:
             return "exact"
         if self.is_late(seconds):
             return "time"

@@ -1,37 +1,78 @@
 """What each column of the search's pool stands for, in the user's columns and units."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxsr.expressions.nodes import Node, Number, Variable, call, evaluate
-from jaxsr.search.pool import FEATURE_SLOTS, MOST_FEATURED, NO_COLUMN, Pool, Scaling, rescale
+from jaxsr.estimators.views import View
+from jaxsr.expressions.nodes import Node, Number, Variable, call, evaluate, substitute
+from jaxsr.search.pool import (
+    FEATURE_SLOTS,
+    MOST_FEATURED,
+    NO_COLUMN,
+    Pool,
+    Scaling,
+    make_pool,
+    pooled_rows,
+    rescale,
+)
 
 
 class Terminals:
-    """Owns the pool. Its arrays are replaced, never changed, as steps may be reading them."""
+    """Owns the pool. Its arrays are replaced, never changed, as steps may be reading them.
 
-    def __init__(self, pool: Pool, scaling: Scaling) -> None:
-        self.pool = pool
+    `pooled_X` holds the pool's rows in the user's units, and is needed to add features. The pool's
+    own columns are the table's, unless `columns` says what they are.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        scaling: Scaling,
+        pooled_X: np.ndarray | None = None,
+        columns: Sequence[Node] = (),
+        scale: Node | None = None,
+    ) -> None:
+        self.pool, self.scale = pool, scale  # The search's target is y over any `scale`.
+        self._table = [] if pooled_X is None else list(pooled_X.T)
+        self._scalings = list(zip(*scaling, strict=True))
         self._columns: dict[Node, int] = {}
         self._meanings: dict[int, Node] = {}
         self._free = iter(range(len(pool.X) - FEATURE_SLOTS, len(pool.X)))
-        for column, (shift, decade) in enumerate(zip(*scaling, strict=True)):
-            self._define(column, Variable(column), shift, decade)
+        for column, (shift, decade) in enumerate(self._scalings):
+            self._define(column, columns[column] if columns else Variable(column), shift, decade)
+
+    @classmethod
+    def of(cls, view: View, width: int) -> "Terminals":
+        """With a pool as wide as that of a table of `width` columns."""
+        columns, X = () if view.scale is None else view.features, view.X
+        if columns:
+            X = np.column_stack([evaluate(node, list(view.X.T), np) for node in columns])
+        pool, scaling = make_pool(X, view.y, view.weights, width)
+        return cls(pool, scaling, view.X[pooled_rows(len(X))], columns, view.scale)
 
     def __getitem__(self, column: int) -> Node:
         return self._meanings[column]
 
-    def recommend(self, features: Iterable[Node], pooled_X: np.ndarray) -> None:
-        """Feature as many of these as there is room for. `pooled_X` is in the user's units."""
+    def in_pool_units(self, formula: Node) -> Node:
+        """A formula over the table's columns, restated over the pool's."""
+        restated: dict[int, Node] = {}
+        for column, (shift, decade) in enumerate(self._scalings):
+            node: Node = Variable(column)
+            node = call("mul", Number(float(f"1e{decade}")), node) if decade else node
+            restated[column] = call("add", node, Number(float(shift))) if shift else node
+        return substitute(formula, restated)
+
+    def recommend(self, features: Iterable[Node]) -> None:
+        """Feature as many of these as there is room for."""
         table, featured = np.array(self.pool.X), list[int]()
         for feature in dict.fromkeys(features):
             if len(featured) == MOST_FEATURED:
                 break
             if feature not in self._columns:
                 with np.errstate(all="ignore"):
-                    scaled, scaling = rescale(np, evaluate(feature, list(pooled_X.T), np)[None])
+                    scaled, scaling = rescale(np, evaluate(feature, self._table, np)[None])
                 if not np.isfinite(scaled).all() or (column := next(self._free, None)) is None:
                     continue
                 table[column] = scaled[0]

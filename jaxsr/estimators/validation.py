@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,6 +12,7 @@ from jaxsr.expressions.expression import checked_names
 
 MIN_ROWS = 2
 MAX_COLUMNS = 10_000
+MAX_TARGETS = 1_000
 
 
 @dataclass(frozen=True)
@@ -25,40 +26,87 @@ class NamedArray:
         return np.array(self.values, dtype, copy=copy)
 
 
+class TrainingTable(NamedTuple):
+    """In float64, without rows of weight 0. The arrays may be the caller's: do not write to them."""
+
+    X: np.ndarray
+    Y: np.ndarray  # A column for each target.
+    weights: np.ndarray | None
+    sigma: np.ndarray | None  # Shaped like Y.
+    names: tuple[str, ...]
+
+
 def training_data(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, tuple[str, ...]]:
-    """X, y and the weights in float64, without rows of weight 0, and the columns' names.
+    """X, y, the weights and the columns' names of a `training_table` with one target."""
+    y = y if y is None else column_or_1d(_as_float64(y, "y", ensure_2d=False), warn=True)
+    table = training_table(estimator, X, y, sample_weight)
+    note_columns(estimator, X, table)
+    return table.X, table.Y[:, 0], table.weights, table.names
 
-    Sets `n_features_in_` and `feature_names_in_`. The arrays may be the caller's own, and
-    read-only: do not write to them.
-    """
+
+def note_columns(estimator: BaseEstimator, X: Any, table: TrainingTable) -> None:
+    """Set `n_features_in_` and `feature_names_in_`."""
+    validate_data(estimator, table.X, skip_check_array=True)
+    if _labels(X):
+        estimator.feature_names_in_ = np.array(table.names, dtype=object)
+
+
+def training_table(
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None
+) -> TrainingTable:
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+    if len(shape := getattr(X, "shape", ())) == 2:
+        _require_few_columns(shape[1])
     labels = _labels(X)
     inputs = _as_float64(X, "X", ensure_2d=True)
     rows, columns = inputs.shape
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"X has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    _require_few_columns(columns)
     names = labels or _numbered(columns)
-    target = column_or_1d(_as_float64(y, "y", ensure_2d=False), warn=True)
+    target = _as_float64(y, "y", ensure_2d=False)
+    if target.ndim > 2 or target[0].size > MAX_TARGETS:
+        raise ValueError(
+            f"y must have shape (rows,) or (rows, up to {MAX_TARGETS:,}), not {target.shape}."
+        )
     if len(target) != rows:
         raise ValueError(f"X has {rows} rows but y has {len(target)}; they must be equal.")
     weights = None if sample_weight is None else _weights(sample_weight, rows)
     kept = None if weights is None or weights.all() else weights > 0
     _require_finite(inputs, "X", names, kept)
     _require_finite(target, "y", None, kept)
+    target = target.reshape(rows, -1)
+    sigma = None if sigma is None else _sigma(sigma, target.shape, kept)
     if weights is not None and kept is not None:
         inputs, target, weights = inputs[kept], target[kept], weights[kept]
+        sigma = None if sigma is None else sigma[kept]
     if len(target) < MIN_ROWS:
         which = "" if kept is None else " of non-zero weight"
         raise ValueError(f"A fit needs at least {MIN_ROWS} rows, but X has only 1 sample{which}.")
-    validate_data(estimator, inputs, skip_check_array=True)
-    if labels:
-        estimator.feature_names_in_ = np.array(labels, dtype=object)
-    return inputs, target, weights, names
+    return TrainingTable(inputs, target, weights, sigma, names)
+
+
+def _require_few_columns(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"X has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _sigma(given: Any, shape: tuple[int, ...], kept: np.ndarray | None) -> np.ndarray:
+    sigma = _as_float64(
+        np.full(shape, given) if np.isscalar(given) else given, "sigma", ensure_2d=False
+    )
+    if sigma.shape not in (shape, shape[:1]):
+        raise ValueError(f"sigma must have one entry for each y, but has shape {sigma.shape}.")
+    sigma = np.broadcast_to(sigma.reshape(len(sigma), -1), shape)
+    _require_finite(sigma, "sigma", None, kept)
+    is_bad = (sigma <= 0).any(1) & (True if kept is None else kept)
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        raise ValueError(f"sigma must be positive, but is {sigma[row].min()} in row {row}.")
+    return sigma
 
 
 def prediction_data(estimator: BaseEstimator, X: Any) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Runs several searches side by side, and hands their results back in a fixed order."""
 
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Lock
 
 import jax
 import numpy as np
@@ -16,43 +18,92 @@ from jaxsr.search.settings import Settings
 # The host polishes on one thread, and cannot keep up with more.
 _MOST_THREADS = 16
 
+Stepped = Future[tuple[steps.State, Hall]]
 
-class Workers:
+
+class Threads:
     """On a CPU, a thread for each core; on an accelerator, one that keeps the device busy.
 
-    There are more searches than threads, so that none waits while the host polishes. They share
-    one hall. Which step sees which hall depends on the order alone, never on timing.
+    Each launch takes as many of the waiting states as the program steps at once.
     """
 
-    hall: Hall
+    def __init__(self, device: jax.Device) -> None:
+        self.count = min(cpu_count(), _MOST_THREADS) if device.platform == "cpu" else 1
+        self._executor = ThreadPoolExecutor(self.count, thread_name_prefix="jaxsr")
+        self._waiting: deque[tuple[steps.State, Stepped]] = deque()
+        self._lock = Lock()
 
-    def __init__(self, settings: Settings, device: jax.Device) -> None:
-        threads = min(cpu_count(), _MOST_THREADS) if device.platform == "cpu" else 1
-        self.count = max(4, 2 * threads)
-        self._islands = settings.islands
-        self._executor = ThreadPoolExecutor(threads, thread_name_prefix="jaxsr")
-        self._running: deque[Future[tuple[steps.State, Hall]]] = deque()
-
-    def start(self, program: Program, pool: Pool, seed: int) -> None:
-        self._step = program.step
-        for worker in range(self.count):
-            state = program.init(np.uint32(seed), pool, np.int32(worker * self._islands))
-            self._submit(state)
-        self.hall = jax.device_get(state.hall)
-
-    def next_hall(self, pool: Pool) -> Hall:
-        """Wait for the oldest step, merge what it found, and start its successor on `pool`."""
-        state, hall = self._running.popleft().result()
-        self.hall = merge(self.hall, hall, np)
-        self._submit(state._replace(hall=self.hall, pool=pool))
-        return self.hall
+    def submit(self, program: Program, state: steps.State) -> Stepped:
+        future: Stepped = Future()
+        self._waiting.append((state, future))
+        self._executor.submit(self._launch, program)
+        return future
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
 
-    def _submit(self, state: steps.State) -> None:
-        def run() -> tuple[steps.State, Hall]:
-            stepped = self._step(state)[0]
-            return stepped, jax.device_get(stepped.hall)
+    def _launch(self, program: Program) -> None:
+        states, futures = [], []
+        with self._lock:
+            while self._waiting and len(states) < program.batch:
+                state, future = self._waiting.popleft()
+                if future.set_running_or_notify_cancel():
+                    states.append(state)
+                    futures.append(future)
+        try:
+            stepped = program.step_many(tuple(states)) if states else ()
+            results = [(state, jax.device_get(state.hall)) for state in stepped]
+        except Exception as error:  # It is raised again where the result is awaited.
+            for future in futures:
+                future.set_exception(error)
+            return
+        for future, result in zip(futures, results, strict=True):
+            future.set_result(result)
 
-        self._running.append(self._executor.submit(run))
+
+class Workers:
+    """More searches than there are threads, so that none waits while the host polishes.
+
+    They share one hall. Which step sees which hall depends on the order alone, never on timing.
+    """
+
+    hall: Hall
+
+    def __init__(
+        self, settings: Settings, device: jax.Device, shared: Threads | None = None
+    ) -> None:
+        self._threads, self._owns_threads = shared or Threads(device), shared is None
+        self.count = max(4, 2 * self._threads.count)
+        self._islands = settings.islands
+        self._running: deque[Stepped] = deque()
+
+    def start(
+        self, program: Program, pool: Pool, seed: int, plant: Callable[[Hall], Hall] | None = None
+    ) -> None:
+        """Begin afresh. `plant` puts the first trees in the empty hall."""
+        self.stop()
+        self._program = program
+        for worker in range(self.count):
+            state = program.init(np.uint32(seed), pool, np.int32(worker * self._islands))
+            if worker == 0:
+                self.hall = jax.device_get(state.hall)
+                self.hall = plant(self.hall) if plant else self.hall
+            self._running.append(self._threads.submit(program, state._replace(hall=self.hall)))
+
+    def next_hall(self, pool: Pool | None) -> Hall:
+        """Wait for the oldest step, merge what it found, and start its successor on any `pool`."""
+        state, hall = self._running.popleft().result()
+        self.hall = merge(self.hall, hall, np)
+        if pool is not None:
+            successor = state._replace(hall=self.hall, pool=pool)
+            self._running.append(self._threads.submit(self._program, successor))
+        return self.hall
+
+    def stop(self) -> None:
+        while self._running:
+            self._running.pop().cancel()
+
+    def close(self) -> None:
+        self.stop()
+        if self._owns_threads:
+            self._threads.close()

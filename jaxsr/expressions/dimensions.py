@@ -42,6 +42,10 @@ class Dimensions:
     def is_pure(self, unit: np.ndarray) -> bool:
         return bool(np.abs(unit @ self.meanings).max(initial=0) < 1e-9)
 
+    def is_number(self, node: Node) -> bool:
+        """Whether the formula is a pure number, with no need for constants that have units."""
+        return all(map(self.is_pure, self.settle(node, self._none).units))
+
     def unit_of(self, node: Node, known: dict[int, np.ndarray | None]) -> np.ndarray | None:
         """None if its constants can give it any. `known` remembers answers for one formula."""
         if isinstance(node, Variable):
@@ -61,8 +65,8 @@ class Dimensions:
             known[id(node)] = unit
         return known[id(node)]
 
-    def settle(self, root: Node) -> Settled:
-        """The formula in the target's unit, with a decimal constant wherever one is needed."""
+    def settle(self, root: Node, unit: np.ndarray | None = None) -> Settled:
+        """The formula in the target's unit, or `unit`, with a decimal constant wherever one is needed."""
         known: dict[int, np.ndarray | None] = {}
         units: list[np.ndarray] = []
         repairs = 0
@@ -87,7 +91,7 @@ class Dimensions:
             return Apply(node.name, tuple(map(visit, node.arguments, needs)))
 
         spare: list[Node] = []  # Keeps new nodes alive, as `known` goes by identity.
-        return Settled(visit(root, self.target), units, repairs)
+        return Settled(visit(root, self.target if unit is None else unit), units, repairs)
 
     def _needs(
         self, node: Apply, wanted: np.ndarray, units: Sequence[np.ndarray | None]

@@ -1,6 +1,6 @@
 """A formula as immutable nested nodes, one for each symbol of its printed text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +57,13 @@ def size(node: Node) -> int:
 
 def used_columns(node: Node) -> list[int]:
     return sorted({n.column for n in walk(node) if isinstance(n, Variable)})
+
+
+def substitute(node: Node, replacements: Mapping[int, Node]) -> Node:
+    """The formula with these in place of the columns that they are listed for."""
+    if isinstance(node, Apply):
+        return Apply(node.name, tuple(substitute(a, replacements) for a in node.arguments))
+    return replacements.get(node.column, node) if isinstance(node, Variable) else node
 
 
 def custom_operators(node: Node) -> tuple[Operator, ...]:

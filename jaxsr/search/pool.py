@@ -56,8 +56,11 @@ def padded_columns(columns: int) -> int:
     return padded
 
 
-def make_pool(X: Any, y: Any, weights: Any = None) -> tuple[Pool, Scaling]:
-    """NumPy input is rescaled in float64, before float32 can overflow or blur it."""
+def make_pool(X: Any, y: Any, weights: Any = None, width: int = 0) -> tuple[Pool, Scaling]:
+    """NumPy input is rescaled in float64, before float32 can overflow or blur it.
+
+    The pool has room for at least `width` columns.
+    """
     xp: Any = jnp if any(isinstance(a, jax.Array) for a in (X, y, weights)) else np
     rows, columns = X.shape
     chosen = pooled_rows(rows)
@@ -65,7 +68,9 @@ def make_pool(X: Any, y: Any, weights: Any = None) -> tuple[Pool, Scaling]:
     y = y[chosen] / _typical_size(xp, y[chosen])
     weights = np.ones(POOL_ROWS) if weights is None else weights[chosen]
     pool = Pool(
-        xp.pad(scaled, ((0, padded_columns(columns) - columns + FEATURE_SLOTS), (0, 0))),
+        xp.pad(
+            scaled, ((0, padded_columns(max(columns, width)) - columns + FEATURE_SLOTS), (0, 0))
+        ),
         y.astype(np.float32),
         (y - y.mean()).astype(np.float32),
         xp.sqrt(weights / weights.max()).astype(np.float32),

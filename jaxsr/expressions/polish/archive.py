@@ -16,6 +16,7 @@ from jaxsr.expressions.polish.traversal import sums
 _LEADERS = 4
 # Up to this many rows, every model is checked on all of them before it may displace another.
 _CHECKED_ROWS = 100_000
+_FRONT_WORK, _SECONDS_PER_NODE_AND_ROW = 4 * 10**8, 2e-9
 
 
 class NoFormulaError(ValueError):
@@ -101,7 +102,7 @@ class Archive:
         records = self._staircase([*self._records, record], lambda r: r.sample_loss)
         if record not in leaders + records:
             return
-        if self._table.rows > _CHECKED_ROWS or not math.isnan(record.loss):
+        if self.is_large or not math.isnan(record.loss):
             self._leaders, self._records = leaders, records
 
     def _is_gain(self, loss: float, over: float) -> bool:
@@ -117,16 +118,39 @@ class Archive:
                 kept = [*(r for r in kept if r.size < record.size), record]
         return kept
 
-    def front(self) -> tuple[list[Record], int]:
+    @property
+    def is_large(self) -> bool:
+        return self._table.rows > _CHECKED_ROWS
+
+    @property
+    def closing_seconds(self) -> float:
+        sizes = sum(record.size for record in {self.leader, *self._affordable()})
+        return _SECONDS_PER_NODE_AND_ROW * sizes * self._table.rows * self.is_large
+
+    def holds_everywhere(self, record: Record) -> bool:
+        """Whether the rows outside the sample are fitted about as well as those in it."""
+        allowed = 100 * abs(record.sample_loss) + self._table.loss_floor
+        return not self.is_large or abs(record.loss) <= allowed
+
+    def _affordable(self) -> list[Record]:
+        """The records, thinned evenly if measuring them all on every row would take long."""
+        work = self._table.rows * sum(record.size for record in self._records)
+        return self._records[:: 1 + work // _FRONT_WORK]
+
+    def front(self, is_final: bool = True) -> tuple[list[Record], int]:
         """The models by increasing size and decreasing loss, and the index of the chosen one."""
-        finite = [r for r in (*self._fallback, *self._records) if not math.isnan(r.loss)]
-        ranked = sorted(self.contenders + finite, key=lambda r: r.score)
-        if (chosen := next((r for r in ranked if not math.isnan(r.loss)), None)) is None:
+
+        def loss(record: Record) -> float:
+            return record.loss if is_final or not self.is_large else record.sample_loss
+
+        ranked = sorted(self.contenders + self._fallback, key=lambda r: r.score)
+        if (chosen := next((r for r in ranked if not math.isnan(loss(r))), None)) is None:
             raise NoFormulaError(
                 "No formula was found that meets the constraints and is finite on every row. "
                 "Loosen them, or search for longer."
             )
-        records = self._staircase(finite, lambda r: r.loss)
-        below = [r for r in records if r.size < chosen.size and self._is_gain(chosen.loss, r.loss)]
-        above = [r for r in records if r.size > chosen.size and self._is_gain(r.loss, chosen.loss)]
+        finite = (r for r in (*self._fallback, *self._affordable()) if not math.isnan(loss(r)))
+        records, bar = self._staircase(finite, loss), loss(chosen)
+        below = [r for r in records if r.size < chosen.size and self._is_gain(bar, loss(r))]
+        above = [r for r in records if r.size > chosen.size and self._is_gain(loss(r), bar)]
         return [*below, chosen, *above], len(below)

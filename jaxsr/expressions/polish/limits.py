@@ -32,6 +32,15 @@ class Limits:
         """Whether there are limits that a shorter form of a formula may break."""
         return bool(self.constraints or (self.dimensions and self.dimensions.is_strict))
 
+    def count_units(self, node: Node) -> int:
+        """How many of the formula's constants need units."""
+        dimensions = self.dimensions
+        return (
+            sum(not dimensions.is_pure(u) for u in dimensions.settle(node).units)
+            if dimensions
+            else 0
+        )
+
     def review(self, node: Node) -> Review:
         excess, surcharge = 0.0, 0.0
         if self.dimensions:

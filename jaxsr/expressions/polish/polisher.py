@@ -34,6 +34,8 @@ _FAINT_NOISE = 1e-5
 _MEMORY = 4096
 _VOTERS = 8
 
+Parts = tuple[Node, ...]  # A formula alone, or what fills each hole of a template.
+
 
 class Polisher:
     """Turns candidates into clean formulas, keeps their front, and chooses one.
@@ -54,12 +56,24 @@ class Polisher:
         limits: Limits | None = None,
     ) -> None:
         self.names = tuple(names)
-        writer = Writer(operator.name for operator in operators)
-        self._fitter = Fitter(writer, limits or Limits(max_size))
+        self._fitter = self._make_fitter((o.name for o in operators), limits or Limits(max_size))
         with np.errstate(all="ignore"):
             self._table = Table(X, loss or bind_loss(None, y), weights)
             self._constant = self._constant_model()
         self._forget()
+
+    def _make_fitter(self, allowed: Iterable[str], limits: Limits) -> Fitter:
+        return Fitter(Writer(allowed), limits)
+
+    def _form(self, parts: Sequence[Node], literal: bool = False) -> Sum:
+        return read(parts[0], self._table.positive, literal)
+
+    def _parts(self, record: Record) -> Parts:
+        return (record.node,)
+
+    def chosen_parts(self) -> dict[str, Expression]:
+        """What fills each hole of the template, if there is one."""
+        return {}
 
     def _forget(self) -> None:
         self._results: dict[object, Node | None] = {}
@@ -68,11 +82,11 @@ class Polisher:
         self._archive = Archive(self._table, self._constant)
         self._fitter.work = 0
 
-    def kept(self) -> list[Node]:
+    def kept(self) -> list[Parts]:
         """The formulas that lead or are on the front."""
-        return list(dict.fromkeys(record.node for record in self._archive.contenders))
+        return list(dict.fromkeys(map(self._parts, self._archive.contenders)))
 
-    def restart(self, formulas: Iterable[Node]) -> None:
+    def restart(self, formulas: Iterable[Parts]) -> None:
         """Forget all but these formulas, so that what follows depends on them alone."""
         self._forget()
         with np.errstate(all="ignore"):
@@ -82,11 +96,9 @@ class Polisher:
                 sample.reweigh(sample.values(self._archive.leader.model.form))
         self._fitter.work = 0
 
-    def _adopt(self, formula: Node) -> None:
+    def _adopt(self, formula: Parts) -> None:
         for literal in (False, True):
-            model = self._fitter.fit(
-                read(formula, self._table.positive, literal), self._table.large
-            )
+            model = self._fitter.fit(self._form(formula, literal), self._table.large)
             if model and model.is_permitted:
                 self._keep(model)
                 return
@@ -118,19 +130,30 @@ class Polisher:
                     and self._is_close(model)
                     and is_no_accident(model)
                     and fits(leader.node, model.target.noise, everywhere=True)
+                    and self._archive.holds_everywhere(leader)
                 )
             self._verdict = leader, is_exact
         return self._verdict[1]
 
-    def front(self) -> Front:
+    @property
+    def closing_seconds(self) -> float:
+        """About how long `front` will take."""
+        return self._archive.closing_seconds
+
+    def front(self, is_final: bool = True) -> Front:
+        """One that is not final may give a large table's losses as measured on a sample."""
         with np.errstate(all="ignore"):
-            records, chosen = self._archive.front()
+            records, chosen = self._archive.front(is_final)
+            if not is_final and self._archive.is_large:
+                return Front([self._entry(r, r.sample_loss) for r in records], chosen)
         self._entries = {
-            record: self._entries.get(record)
-            or Entry(Expression(record.node, self.names, self._table.ranges), record.loss)
+            record: self._entries.get(record) or self._entry(record, record.loss)
             for record in records
         }
         return Front(self._entries.values(), chosen)
+
+    def _entry(self, record: Record, loss: float) -> Entry:
+        return Entry(Expression(record.node, self.names, self._table.ranges), loss)
 
     def add(self, candidate: Candidate, effort: float = 1.0) -> Node | None:
         """Polish a candidate, keep what earns a place, and return its best form.

@@ -14,6 +14,7 @@ from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.targets import Noise, make_targets, noise_models
 
 _SMALL_ROWS, _LARGE_ROWS, _CHUNK_ROWS = 256, 8192, 32768
+_ROUNDING_ROWS = 500_000
 # Inputs with fewer digits than this are settings, such as 0.1, 0.2, ..., and so are exact.
 _ROUNDED_INPUT = 1e-4
 # Beyond this share of y's spread, rounding is noise, and fitting to it confirms nothing.
@@ -59,8 +60,8 @@ class Table:
         rise = small.loss(small.y + FLOAT64_ERROR * noises[0].unit) - small.loss(small.y)
         self.loss_floor = abs(rise) if math.isfinite(rise) else 0.0
 
-    def _chunks(self) -> Iterator[tuple[list[np.ndarray], RowLoss, np.ndarray]]:
-        for start in range(0, self.rows, _CHUNK_ROWS):
+    def _chunks(self, stride: int = 1) -> Iterator[tuple[list[np.ndarray], RowLoss, np.ndarray]]:
+        for start in range(0, self.rows, stride * _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
             loss = self._row_loss.take(rows)
             weights = np.ones(len(loss.y)) if self._weights is None else self._weights[rows]
@@ -98,9 +99,12 @@ class Table:
         return allowance
 
     def fits_to_rounding(self, node: Node, noise: Noise, everywhere: bool) -> bool:
-        """Whether rounding explains the errors, on the small sample or on all rows."""
+        """Whether rounding explains the errors, on the small sample or on up to 500,000 rows."""
         small = self.small
-        chunks = self._chunks() if everywhere else [(small.columns, small.row_loss, small.weights)]
+        stride = 1 + self.rows // _ROUNDING_ROWS
+        chunks = (
+            self._chunks(stride) if everywhere else [(small.columns, small.row_loss, small.weights)]
+        )
         error = allowed = 0.0
         for columns, loss, weights in chunks:
             y = loss.y

@@ -68,8 +68,8 @@ class Writer:
             magnitude = Constant(abs(exponent.value), exponent.free)
             by_exponent.setdefault(magnitude, []).append((atom, exponent))
         for magnitude, factors in by_exponent.items():
-            over = [self._atom(atom) for atom, exponent in factors if exponent.value >= 0]
-            under = [self._atom(atom) for atom, exponent in factors if exponent.value < 0]
+            over = [self.atom(atom) for atom, exponent in factors if exponent.value >= 0]
+            under = [self.atom(atom) for atom, exponent in factors if exponent.value < 0]
             if magnitude == ONE:
                 above, below = above + over, below + under
             elif over:
@@ -108,7 +108,7 @@ class Writer:
         numerator = int(math.copysign(form.numerator, exponent.value))
         return call("pow", base, _fraction(numerator, form.denominator))
 
-    def _atom(self, atom: Atom) -> Node:
+    def atom(self, atom: Atom) -> Node:
         if not atom.arguments:
             return Variable(atom.column)
         if atom.name == GROUP:

@@ -1,0 +1,54 @@
+"""A regressor for several targets is a list of regressors for one."""
+
+import copy
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from jaxsr.estimators.formula_model import FormulaModel
+
+_LISTED = ("front_", "report_", "parts_")
+
+
+def for_each_target(method: Callable[..., Any], join: Callable[[list[Any]], Any] = list) -> Any:
+    """A method for one target that, with several, joins the answers for each."""
+
+    @wraps(method)
+    def lifted(self: "ManyTargets", *arguments: Any, **options: Any) -> Any:
+        if not hasattr(self, "estimators_"):
+            return method(self, *arguments, **options)
+        return join([method(model, *arguments, **options) for model in self.estimators_])
+
+    return lifted
+
+
+class ManyTargets(FormulaModel):
+    estimators_: list[Self]
+
+    best_ = property(for_each_target(FormulaModel.best_.fget))  # type: ignore[attr-defined]
+    predict = for_each_target(FormulaModel.predict, np.column_stack)
+    sympy = for_each_target(FormulaModel.sympy)
+    latex = for_each_target(FormulaModel.latex)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def _models(self) -> list[Self]:
+        return getattr(self, "estimators_", [self])
+
+    def _make_models(self, count: int) -> list[Self]:
+        """A model to hold each target's result: this one, or copies of it."""
+        vars(self).pop("estimators_", None)
+        return [self] if count == 1 else [copy.copy(self) for _ in range(count)]
+
+    def _gather(self, models: list[Self]) -> None:
+        if len(models) > 1:
+            self.estimators_ = models
+            for name in _LISTED:
+                setattr(self, name, [getattr(model, name) for model in models])
