@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from jaxsr.estimators.ffx_features import FFXFeatures
     from jaxsr.estimators.ffx_regressor import FFXRegressor
     from jaxsr.estimators.fit_formula import fit_formula
+    from jaxsr.estimators.fit_formula_result import FormulaFit
     from jaxsr.estimators.implicit.regressor import ImplicitRegressor
     from jaxsr.estimators.regressor import SymbolicRegressor
     from jaxsr.estimators.storage import load, save
@@ -31,6 +32,7 @@ __all__ = [
     "FFXFeatures",
     "FFXOptions",
     "FFXRegressor",
+    "FormulaFit",
     "Front",
     "ImplicitRegressor",
     "Loss",
@@ -56,6 +58,7 @@ _HOMES = {
     "FFXFeatures": "jaxsr.estimators.ffx_features",
     "FFXOptions": "jaxsr.ffx.options",
     "FFXRegressor": "jaxsr.estimators.ffx_regressor",
+    "FormulaFit": "jaxsr.estimators.fit_formula_result",
     "Front": "jaxsr.expressions.front",
     "ImplicitRegressor": "jaxsr.estimators.implicit.regressor",
     "Loss": "jaxsr.expressions.losses",

@@ -9,7 +9,7 @@ import sympy
 from sklearn.base import clone
 
 import jaxsr
-from jaxsr.estimators import workers
+from jaxsr.estimators import program
 from jaxsr.search import steps
 
 rng = np.random.default_rng(0)
@@ -146,6 +146,6 @@ def test_ctrl_c_keeps_the_best_so_far(noisy_model):
     ],
 )
 def test_bad_input_is_refused_before_compiling(options, y, message, monkeypatch):
-    monkeypatch.setattr(workers, "_compiled", None)
+    monkeypatch.setattr(program, "_compiled", None)
     with pytest.raises(ValueError, match=message):
         jaxsr.SymbolicRegressor(**options).fit(X, y)

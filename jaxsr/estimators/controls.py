@@ -17,6 +17,7 @@ from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.polisher import Parts
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.units import Units
+from jaxsr.fitting.descent import checked_descent
 from jaxsr.hints import refuse_unknown
 from jaxsr.trees.operators import Operator, resolve_operators
 
@@ -58,6 +59,8 @@ def check_controls(model: "SymbolicRegressor") -> None:
         raise ValueError(f"warm_start must be True or False, not {model.warm_start!r}.")
     if model.constraints:
         model.constraints.check(operators, model.max_size)
+    if model.optimizer is not None:
+        checked_descent(model.optimizer)
     check_loss(model.loss)
     _check_guesses(model.guesses, has_template=model.template is not None)
 
@@ -93,7 +96,7 @@ class GuessReader:
             return tuple((node,) for guess in guesses for node in self._starts(guess, self._names))
         holes, read = self._template.holes, []
         for guess in guesses:
-            refuse_unknown(guess, [hole.name for hole in holes], "unknown of the template")
+            refuse_unknown(guess, [hole.name for hole in holes], "part of the template")
             read.append(
                 tuple(
                     hole.placed(next(self._starts(guess[hole.name], hole.arguments)))

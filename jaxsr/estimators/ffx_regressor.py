@@ -70,8 +70,9 @@ class FFXRegressor(FormulaModel):
         """
         self.check_options()
         began = time.perf_counter()
-        self.front_, self.report_ = run_ffx(
-            *training_data(self, X, y, sample_weight),
+        table = training_data(self, X, y, sample_weight)
+        front, report = run_ffx(
+            *table,
             options=checked_options(self.options),
             operators=checked_operators(self.operators),
             max_size=self.max_size,
@@ -79,4 +80,5 @@ class FFXRegressor(FormulaModel):
             began=began,
             callback=callback,
         )
+        self._set_result(front, report, *table[:3], loss="squared")
         return self

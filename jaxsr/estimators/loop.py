@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 
+import jax
+
 from jaxsr.engine.selection import default_device
 from jaxsr.estimators.adviser import HYBRID_OPTIONS
 from jaxsr.estimators.checkpoints import Milestone
@@ -24,6 +26,10 @@ _CALLBACK_SECONDS = 0.25
 _LARGEST_BATCH = 8  # Of targets in one launch on an accelerator.
 
 
+def _batch_size(device: jax.Device, targets: int) -> int:
+    return 1 if device.platform == "cpu" else min(targets, _LARGEST_BATCH)
+
+
 def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
     """The tasks differ only in their targets. They share compiled code, threads and a time limit."""
     (first, controls), checked = tasks[0], time.perf_counter()
@@ -34,7 +40,8 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
     compile_seconds = time.perf_counter() - checked
     began = first.began - (checkpoint.seconds if checkpoint else 0)
     device = default_device()
-    label = f"{device.device_kind} ({settings.engine.launcher})"
+    several = f"{len(settings.devices)} x " if len(settings.devices) > 1 else ""
+    label = f"{several}{device.device_kind} ({settings.engine.launcher})"
 
     def seconds() -> float:
         return time.perf_counter() - began - compile_seconds
@@ -68,7 +75,7 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
         running = [pursuit for pursuit in pursuits if pursuit.stopped == "running"]
 
         compiling, program = time.perf_counter(), None
-        batch = 1 if device.platform == "cpu" else min(len(tasks), _LARGEST_BATCH)
+        batch = _batch_size(device, len(tasks))
         if running:
             program = unless_interrupted(
                 lambda: compile_search(settings, len(first.names), device, batch),

@@ -1,6 +1,5 @@
 """A regressor for several targets is a list of regressors for one."""
 
-import copy
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from jaxsr.estimators.fit_formula_result import Interval
 from jaxsr.estimators.formula_model import FormulaModel
 
 _LISTED = ("front_", "report_", "parts_")
@@ -25,11 +25,31 @@ def for_each_target(method: Callable[..., Any], join: Callable[[list[Any]], Any]
     return lifted
 
 
+def _stacked(intervals: list[Interval]) -> Interval:
+    low, high = map(np.column_stack, zip(*intervals, strict=True))
+    return low, high
+
+
+def _for_one_target(method: Callable[..., Any]) -> Any:
+    @wraps(method)
+    def guarded(self: "ManyTargets", *arguments: Any, **options: Any) -> Any:
+        if hasattr(self, "estimators_"):
+            raise ValueError(f"With several targets, use estimators_[k].{method.__name__}.")
+        return method(self, *arguments, **options)
+
+    return guarded
+
+
 class ManyTargets(FormulaModel):
     estimators_: list[Self]
 
     best_ = property(for_each_target(FormulaModel.best_.fget))  # type: ignore[attr-defined]
     predict = for_each_target(FormulaModel.predict, np.column_stack)
+    uncertainty_ = property(for_each_target(FormulaModel.uncertainty_.fget))  # type: ignore[attr-defined]
+    source = _for_one_target(FormulaModel.source)
+    plot_predictions = _for_one_target(FormulaModel.plot_predictions)
+    plot_residuals = _for_one_target(FormulaModel.plot_residuals)
+    predict_interval = for_each_target(FormulaModel.predict_interval, _stacked)
     sympy = for_each_target(FormulaModel.sympy)
     latex = for_each_target(FormulaModel.latex)
 
@@ -42,12 +62,8 @@ class ManyTargets(FormulaModel):
     def _models(self) -> list[Self]:
         return getattr(self, "estimators_", [self])
 
-    def _make_models(self, count: int) -> list[Self]:
-        """A model to hold each target's result: this one, or copies of it."""
-        vars(self).pop("estimators_", None)
-        return [self] if count == 1 else [copy.copy(self) for _ in range(count)]
-
     def _gather(self, models: list[Self]) -> None:
+        vars(self).pop("estimators_", None)
         if len(models) > 1:
             self.estimators_ = models
             for name in _LISTED:

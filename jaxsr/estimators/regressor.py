@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from joblib import wrap_non_picklable_objects
 from sklearn.utils.validation import check_random_state
 
 from jaxsr.estimators.checkpoints import Checkpoint
@@ -183,11 +184,13 @@ class SymbolicRegressor(ManyTargets):
         )
         results = METHODS[self.method](self._tasks(job, rows, resumed))
 
-        note_columns(self, X, table)
-        models = self._make_models(len(results))
-        for target, (model, (front, report, parts)) in enumerate(zip(models, results, strict=True)):
-            model.units, model.parts_ = self._units_of(target, len(models)), parts
-            model.front_, model.report_ = front, report._replace(rows=len(table.X))
+        models = [self] if len(results) == 1 else list(map(self._for_target, range(len(results))))
+        for k, (model, (front, report, parts)) in enumerate(zip(models, results, strict=True)):
+            report, model.parts_ = report._replace(rows=len(table.X)), parts
+            errors: Any = {"sigma": table.sigma_of(k), "loss": self.loss}
+            model._set_result(front, report, table.X, table.Y[:, k], table.weights, **errors)
+        for model in {self, *models}:
+            note_columns(model, X, table)
         self._gather(models)
         return self
 
@@ -196,11 +199,13 @@ class SymbolicRegressor(ManyTargets):
         template = None if self.template is None else Blueprint(self.template, names, operators)
         reader = GuessReader(names, operators, job.max_size, template)
         guesses, tasks = reader.read(self.guesses or ()), []
+        if self.units and isinstance(self.units.y, list | tuple) and len(self.units.y) != count:
+            raise ValueError(f"units has {len(self.units.y)} units for {count} targets.")
         earlier = self._earlier_models(names, count)
         for target, y in enumerate(np.ascontiguousarray(table.Y.T)):
             controls = Controls(
-                bind_loss(self.loss, y, None if table.sigma is None else table.sigma[:, target]),
-                make_limits(job.max_size, self.constraints, self._units_of(target, count), names),
+                bind_loss(self.loss, y, table.sigma_of(target)),
+                make_limits(job.max_size, self.constraints, self._units_of(target), names),
                 template,
                 guesses + (reader.carried_over(earlier[target]) if earlier else ()),
                 self.optimizer,
@@ -220,19 +225,20 @@ class SymbolicRegressor(ManyTargets):
             )
         return models
 
-    def _units_of(self, target: int, count: int) -> Units | None:
+    def _units_of(self, target: int) -> Units | None:
         if self.units is None or not isinstance(self.units.y, list | tuple):
             return self.units
-        if len(self.units.y) != count:
-            raise ValueError(f"units has {len(self.units.y)} units for {count} targets.")
-        return self.units if count == 1 else replace(self.units, y=self.units.y[target])
+        return replace(self.units, y=self.units.y[target])
+
+    def _for_target(self, target: int) -> Self:
+        return type(self)(**self.get_params(deep=False) | {"units": self._units_of(target)})
 
     @for_each_target
     def constants_with_units(self) -> tuple[Expression, dict[str, "pint.Quantity"]]:
         """The chosen formula with a name for each decimal constant, and those as pint quantities."""
-        if self.units is None:
+        if (units := self._units_of(0)) is None:
             raise ValueError("The model was given no units.")
-        return self.units.constants(self.best_)
+        return units.constants(self.best_)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):
@@ -243,6 +249,14 @@ class SymbolicRegressor(ManyTargets):
         """The parameters that a checkpoint must have been written with."""
         is_drawn = isinstance(self.random_state, np.random.RandomState)
         return to_table(self) | ({"random_state": None} if is_drawn else {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Optax's optimisers are closures, and losses often lambdas, which `pickle` refuses."""
+        state = dict(super().__getstate__())
+        for name in ("loss", "optimizer"):
+            if not isinstance(state[name], str | Loss | None):
+                state[name] = wrap_non_picklable_objects(state[name], keep_wrapper=False)
+        return state
 
     def _fitted_fields(self) -> dict[str, Any]:
         parts = {

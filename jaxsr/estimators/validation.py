@@ -35,6 +35,9 @@ class TrainingTable(NamedTuple):
     sigma: np.ndarray | None  # Shaped like Y.
     names: tuple[str, ...]
 
+    def sigma_of(self, target: int) -> np.ndarray | None:
+        return None if self.sigma is None else self.sigma[:, target]
+
 
 def training_data(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None

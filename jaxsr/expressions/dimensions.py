@@ -5,7 +5,7 @@ so metres are not added to kilometres without a constant.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Dimensions:
         units: list[np.ndarray] = []
         repairs = 0
 
-        def can_have(node: Node, wanted: np.ndarray) -> bool:
+        def can_have(node: Node, wanted: Any) -> bool:
             unit = self.unit_of(node, known)
             return unit is None or self.is_pure(wanted - unit)
 
@@ -79,7 +79,9 @@ class Dimensions:
             nonlocal repairs
             is_alike = isinstance(node, Apply) and node.name in _ALIKE
             parts = node.arguments if isinstance(node, Apply) and is_alike else (node,)
-            if not any(can_have(part, wanted) for part in parts):
+            # One constant mends a whole sum only if its terms agree with each other.
+            is_wrong = not any(can_have(part, wanted) for part in parts)
+            if is_wrong and can_have(parts[-1], self.unit_of(parts[0], known)):
                 repairs += 1
                 node = _with_decimal(node)
                 spare.append(node)

@@ -68,8 +68,14 @@ class Operator(operators.Operator):
         return hash(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        *arguments, arity = self._arguments()
-        return partial(Operator, arity=arity), tuple(arguments)
+        from joblib import wrap_non_picklable_objects  # Lets a lambda be pickled.
+
+        name, *functions, arity = self._arguments()
+        wrapped = (f and wrap_non_picklable_objects(f, keep_wrapper=False) for f in functions)
+        return partial(Operator, arity=arity), (name, *wrapped)
+
+    def __copy__(self) -> "Operator":
+        return self
 
     def __deepcopy__(self, memo: object) -> "Operator":
         return self

@@ -98,7 +98,8 @@ class TemplatePolisher(Polisher):
         return model
 
     def _values(self, sample: Sample, atom: Atom) -> np.ndarray:
-        return nodes.evaluate(self._fitter.writer.atom(atom), sample.columns, np)
+        values = nodes.evaluate(self._fitter.writer.atom(atom), sample.columns, np)
+        return np.broadcast_to(values, sample.rows)
 
     def _form(self, parts: Sequence[Node], literal: bool = False) -> Sum:
         return algebra.apply(TEMPLATE, *(read(p, self._table.positive, literal) for p in parts))
