@@ -41,7 +41,7 @@ def test_features_mean_what_the_search_sees():
     pooled = table[pooled_rows(300)]
     terminals = Terminals(*make_pool(table, X[:, 0]))
     earlier = terminals.pool
-    terminals.recommend(map(node, ["x0/x1", "log(-x0)", "x2", "x2 + 1e9*x1"]), pooled)
+    terminals.recommend(map(node, ["x0/x1", "log(-x0)", "x2", "x2 + 1e9*x1"]))
     featured = [column for column in terminals.pool.featured if column != NO_COLUMN]
     assert len(featured) == 3 and featured[1] == 2
     for column in featured:

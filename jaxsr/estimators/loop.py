@@ -31,7 +31,7 @@ def _batch_size(device: jax.Device, targets: int) -> int:
 
 
 def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
-    """The tasks differ only in their targets. They share compiled code, threads and a time limit."""
+    """The tasks differ only in their targets. They share code, threads and a time limit."""
     (first, controls), checked = tasks[0], time.perf_counter()
     checkpoint, constraints = controls.checkpoint, controls.limits.constraints
     # On a GPU, this compiles a check.

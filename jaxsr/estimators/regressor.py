@@ -235,7 +235,7 @@ class SymbolicRegressor(ManyTargets):
 
     @for_each_target
     def constants_with_units(self) -> tuple[Expression, dict[str, "pint.Quantity"]]:
-        """The chosen formula with a name for each decimal constant, and those as pint quantities."""
+        """The chosen formula with a name for each decimal constant, and those with their units."""
         if (units := self._units_of(0)) is None:
             raise ValueError("The model was given no units.")
         return units.constants(self.best_)

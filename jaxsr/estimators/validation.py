@@ -27,7 +27,7 @@ class NamedArray:
 
 
 class TrainingTable(NamedTuple):
-    """In float64, without rows of weight 0. The arrays may be the caller's: do not write to them."""
+    """In float64, without rows of weight 0. The arrays may be the caller's, so read only."""
 
     X: np.ndarray
     Y: np.ndarray  # A column for each target.

@@ -23,6 +23,7 @@ from jaxsr.trees.operators import Operator
 
 # In rounds. Where the view changes from leg to leg, legs start short and double.
 _SHORTEST_LEG, LONGEST_LEG = 8, 128
+_MOST_PLAIN_COLUMNS = 15
 
 
 class View(NamedTuple):
@@ -54,13 +55,19 @@ class TableViews:
         self.polisher.restart(kept)
 
     def begin(self, guesses: list[Parts]) -> None:
-        """Start from the user's guesses, and from what the constraints and units suggest."""
+        """Start from the user's guesses, from what units suggest, and from a line and a power law.
+
+        If one of those is exact, nothing need be compiled.
+        """
         self.restart(guesses)
         for formula in [*(guess for (guess,) in guesses[:40]), *self._scales]:
             self.polisher.add(Candidate(formula, "additive"))
-        if required := tuple(map(Variable, sorted(self._limits.required))):
-            self.polisher.add(Candidate(Number(1.0), "additive", required))
-            self.polisher.add(Candidate(Number(1.0), "power", required))
+        count = len(self._job.names)
+        is_narrow = count <= min(_MOST_PLAIN_COLUMNS, len(self._job.y) // 2)
+        columns = tuple(map(Variable, range(count) if is_narrow else sorted(self._limits.required)))
+        for head in ("power", "additive") if columns else ():
+            if not self.polisher.exact:
+                self.polisher.add(Candidate(Number(1.0), head, columns), effort=0.4)
 
     def view(self, leg: int) -> View:
         job, count = self._job, len(self._job.y)

@@ -66,7 +66,7 @@ class Dimensions:
         return known[id(node)]
 
     def settle(self, root: Node, unit: np.ndarray | None = None) -> Settled:
-        """The formula in the target's unit, or `unit`, with a decimal constant wherever one is needed."""
+        """The formula in the target's unit, or `unit`, with decimal constants where needed."""
         known: dict[int, np.ndarray | None] = {}
         units: list[np.ndarray] = []
         repairs = 0

@@ -68,6 +68,10 @@ class RowLoss:
     def is_squared(self) -> bool:
         return self.shape is _SQUARED
 
+    @property
+    def is_distance(self) -> bool:
+        return self.shape.curvature is None
+
     def take(self, rows: np.ndarray | slice) -> "RowLoss":
         return replace(self, y=self.y[rows], sigma=None if self.sigma is None else self.sigma[rows])
 
@@ -83,14 +87,29 @@ class RowLoss:
         return function(self.y / self.sigma, predictions / self.sigma) / self.sigma**order
 
     @cached_property
+    def ideal(self) -> np.ndarray:
+        """The prediction with the least loss in each row, or one far on the way to it."""
+        if self.shape.curvature is None:
+            return self.y
+        starts = np.array([self.y, 0 * self.y, self.y / 2, np.log(np.abs(self.y) + 0.1)])
+        losses = np.nan_to_num([self.values(start) for start in starts], nan=np.inf)
+        best, reach = starts[losses.argmin(0), np.arange(len(self.y))], 1.0
+        for _ in range(12):
+            step = -self.slopes(best) / self._apply(self.shape.curvature, best, 2)
+            trial = best + reach * np.where(np.isfinite(step), step, -np.sign(self.slopes(best)))
+            is_better = self.values(trial) < self.values(best)
+            best, reach = np.where(is_better, trial, best), np.where(is_better, 1.0, reach / 4)
+        return best
+
+    @cached_property
     def spread(self) -> float:
-        return _spread(self.y)
+        """The scale of predictions."""
+        return _spread(self.ideal)
 
     @cached_property
     def lowest(self) -> np.ndarray:
-        """About the least that each row's loss can be."""
-        reaches = [1e-15] if self.shape.curvature is None else np.logspace(-2, 3, 16).tolist()
-        probes = (self.y + side * self.spread * r for r in (0, *reaches) for side in (1, -1))
+        """About the least that each row's loss can be. A loss may be undefined just at y."""
+        probes = (self.ideal + side * 1e-15 * self.spread for side in (0, 1, -1))
         return np.nan_to_num(np.fmin.reduce([self.values(probe) for probe in probes]))
 
     def working(self, predictions: np.ndarray, blur: float = 0.1) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +128,7 @@ class RowLoss:
         slopes = self.slopes(predictions)
         # Where the loss is nearly straight, a Newton step would be far too long.
         bend = self._apply(self.shape.curvature, predictions, 2)
-        bend = _usable(np.maximum(bend, np.abs(slopes) / (10 * self.spread)))
+        bend = _usable(np.maximum(bend, np.abs(slopes) / (2 * self.spread + np.std(predictions))))
         return predictions - np.nan_to_num(slopes) / bend, bend / 2
 
 
@@ -205,8 +224,8 @@ def _custom(function: Callable[..., Any], y: np.ndarray) -> _Shape:
         return np.array([value(y, y + side * reach * spread) - at_y for side in (1, -1)])
 
     near, far, farther = rises(1e-3), rises(30), rises(300)
-    if not np.isfinite(value(y, np.full(len(y), y.mean()))).all():
-        raise ValueError("The loss is not finite on every row when the prediction is y's mean.")
+    if not any(np.isfinite(value(y, np.full(len(y), p))).all() for p in (y.mean(), 0.01)):
+        raise ValueError("The loss is not finite on every row for a prediction of y's mean, or 0.")
     if (near < -1e-12 * np.abs(at_y)).any() or (far < 0).any():
         return _Shape(value, slope, curvature, is_even=False)
     is_even = bool(np.allclose(*far, rtol=1e-6, atol=0))

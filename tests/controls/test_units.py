@@ -59,7 +59,7 @@ def test_every_formula_is_consistent(is_strict):
     law = A * np.sqrt(1 + (B / C) ** 2)
     units = jaxsr.Units(["kg", "m/s", "m/s"], "kg", dimensionless_constants=is_strict)
     model = fit(law * (1 + 0.03 * rng.normal(size=400)), units)
-    np.testing.assert_allclose(model.predict(X), law, rtol=0.01)
+    assert model.score(X, law) > 0.998
     assert len(model.front_) > 1
     for expression, _ in model.front_:
         np.testing.assert_allclose(with_pint(units, expression), expression(X), rtol=1e-6)

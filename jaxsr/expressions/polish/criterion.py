@@ -30,6 +30,7 @@ WRITTEN_CONSTANT = 1.2
 PARAMETER = 1.5
 # The outer coefficients carry the units of y, so an exact one needs evidence of its own.
 EXACT_SCALE = 3.0
+_LINEAR_BLOCK = 9.0
 
 
 def _coefficient_cost(coefficient: Constant) -> float:
@@ -57,10 +58,21 @@ def length(form: Sum) -> float:
     return total
 
 
-def structure_cost(form: Sum, rows: int) -> float:
+def _linear_rebate(form: Sum, columns: int) -> float:
+    """Multiples of several columns are described more briefly as one subset of the columns."""
+    count = sum(
+        c.free and len(factors) == 1 and factors[0][0].name == VARIABLE and factors[0][1] == ONE
+        for factors, c in form
+    )
+    apart = count * (_TERM + _ATOMS[VARIABLE] + WRITTEN_CONSTANT + PARAMETER)
+    return max(apart - _LINEAR_BLOCK - math.log(math.comb(columns, count) or 1), 0.0)
+
+
+def structure_cost(form: Sum, rows: int, columns: int) -> float:
     """The length of a whole formula, raised where few rows make coincidences easy to find."""
     has_exact_scale = not form or any(not term.coefficient.free for term in form)
-    return length(form) * (1 + 2 / rows) + EXACT_SCALE * has_exact_scale
+    rebate = _linear_rebate(form, columns)
+    return length(form) * (1 + 2 / rows) + EXACT_SCALE * has_exact_scale - rebate
 
 
 def precision_cost(sharpness: np.ndarray) -> float:

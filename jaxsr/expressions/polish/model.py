@@ -34,6 +34,7 @@ class Model:
     precision_cost: float
     score: float
     excess: float  # See `Review`.
+    is_complete: bool
     is_permitted: bool
 
     @property
@@ -111,13 +112,12 @@ class Fitter:
         sharpness = np.linalg.svd(scaled, compute_uv=False) if count else np.zeros(0)
         precision = criterion.precision_cost(sharpness)
         score = criterion.misfit(floored, sample.rows, count) + target.offset
-        score += criterion.structure_cost(form, sample.rows) + precision
+        score += criterion.structure_cost(form, sample.rows, len(sample.columns)) + precision
         node, excess, is_complete, surcharge = self.limits.review(node)
         is_permitted = not excess and is_complete and self.is_writable(form, node)
         score += surcharge + (0 if is_permitted else _BREACH_COST + _OVERSIZE_COST * excess)
-        return Model(
-            form, node, sample, target, solution, variance, precision, score, excess, is_permitted
-        )
+        standing = excess, is_complete, is_permitted
+        return Model(form, node, sample, target, solution, variance, precision, score, *standing)
 
 
 def _scales(form: Sum) -> np.ndarray:

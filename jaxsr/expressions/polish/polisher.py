@@ -182,8 +182,11 @@ class Polisher:
         sample = self._table.large
         is_flat = sample.y.min() == sample.y.max()
         mean = sample.y[0] if is_flat else np.average(sample.y, weights=sample.weights)
+        if not (is_distance := sample.row_loss.is_distance):
+            starts = mean, sample.row_loss.ideal.mean(), 0.01
+            mean = min(starts, key=lambda start: sample.loss(np.full(sample.rows, start)))
         form = algebra.fitted(mean) if mean else ()
-        steps = 10 * (not is_flat or sample.row_loss.shape.curvature is not None)
+        steps = 10 * (not is_flat or not is_distance)
         fits = (self._fitter.fit_under(form, sample, target, steps) for target in sample.targets)
         # The mean stands for the constant model, whichever noise is likelier.
         model, *others = filter(None, fits)
@@ -318,7 +321,7 @@ class Polisher:
         """The fallback for operator sets that cannot write the normal form."""
         fitter, table = self._fitter, self._table
         forms = literal_forms(candidate, table.small, table.positive)
-        models = (fitter.fit(form, table.small) for form in forms)
+        models = (fitter.fit(form, table.small) for form in map(self._with_required, forms))
         permitted = [model for model in models if model and model.is_permitted]
         if not permitted:
             return None

@@ -20,7 +20,7 @@ class Sample:
         self.columns = list(np.ascontiguousarray(X.T))
         self.y, self.weights, self.rows = row_loss.y, weights, len(weights)
         self.row_loss, self.targets = row_loss, targets
-        self.reweigh(np.full(self.rows, self.y.mean()))
+        self.reweigh(np.full(self.rows, row_loss.ideal.mean()))
         self._known: dict[Atom, np.ndarray] = {}
 
     def reweigh(self, predictions: np.ndarray) -> None:

@@ -67,11 +67,14 @@ class Simplifier:
             trial = self._fitter.fit(gauged(form, model.sample), model.sample, iterations=8)
             if trial and snap and trial.misfit < model.score - criterion.length(trial.form):
                 trial = self.snap(trial)
-            if trial and trial.score < model.score - 1e-3:
-                # No gain is worth a breach of the user's constraints: it could not be returned.
-                if trial.is_permitted or not (model.is_permitted and self._fitter.limits.is_strict):
-                    return trial
+            if trial and trial.score < model.score - 1e-3 and not self._breaks(model, trial):
+                return trial
         return None
+
+    def _breaks(self, model: Model, trial: Model) -> bool:
+        """No gain is worth a breach of the user's constraints, as it could not be returned."""
+        is_barred = model.is_permitted > trial.is_permitted and self._fitter.limits.is_strict
+        return is_barred or model.is_complete > trial.is_complete
 
     def snap(self, model: Model) -> Model:
         self._fitter.charge(50 * model.count**2)

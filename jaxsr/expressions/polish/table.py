@@ -57,7 +57,8 @@ class Table:
         self._input_roundings: dict[int, Rounding] = {}
         # Losses closer than this are equal, but for float64's own error.
         small = self.small
-        rise = small.loss(small.y + FLOAT64_ERROR * noises[0].unit) - small.loss(small.y)
+        ideal = small.row_loss.ideal
+        rise = small.loss(ideal + FLOAT64_ERROR * noises[0].unit) - small.loss(ideal)
         self.loss_floor = abs(rise) if math.isfinite(rise) else 0.0
 
     def _chunks(self, stride: int = 1) -> Iterator[tuple[list[np.ndarray], RowLoss, np.ndarray]]:
@@ -112,4 +113,4 @@ class Table:
             slope = noise.slope(y)
             error += weights @ ((y - nodes.evaluate(node, columns, np)) * slope) ** 2
             allowed += weights @ (allowance * slope) ** 2
-        return bool(error <= allowed) and self._row_loss.shape.curvature is None
+        return bool(error <= allowed) and self._row_loss.is_distance

@@ -85,11 +85,10 @@ class LossTarget(Target):
         self._weights, self._root_weights = weights, np.sqrt(weights / weights.mean())
         self._is_error = loss.shape.is_robust and loss.shape.is_even
         y, self._unit = loss.y, 1.0
-        self._unit = float(np.abs(self._roots(y + loss.spread)).mean()) or 1.0
+        self._unit = float(np.abs(self._roots(loss.ideal + loss.spread)).mean()) or 1.0
 
         def variance(errors: np.ndarray) -> float:
-            is_distance = loss.shape.curvature is None
-            return float(np.nanmean(self.residual(y + errors) ** 2)) if is_distance else 1e-12
+            return float(np.nanmean(self.residual(y + errors) ** 2)) if loss.is_distance else 1e-12
 
         self.least_variance = max(variance(FLOAT64_ERROR * np.hypot(y, noise.unit)), 1e-30)
         self.floor = self.least_variance + variance(rounding.error(y)) / 30
@@ -123,7 +122,7 @@ class LossTarget(Target):
         if self._is_error:
             return (self.loss.y - values) / (self._unit * self._sigma)
         excess = np.maximum(self.loss.values(values) - self.loss.lowest, 0.0)
-        return np.copysign(np.sqrt(excess), self.loss.y - values) / self._unit
+        return np.copysign(np.sqrt(excess), self.loss.ideal - values) / self._unit
 
 
 def make_targets(
