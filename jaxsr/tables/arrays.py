@@ -1,6 +1,5 @@
 """Parquet and NumPy files, whose columns come named and typed."""
 
-import tokenize
 from collections.abc import Iterator
 from typing import IO
 
@@ -26,7 +25,9 @@ def read_npy(stream: IO[bytes]) -> tuple[list[str], Iterator[Block]]:
     """The names are empty unless the array has fields."""
     try:
         array = np.load(stream, allow_pickle=False)
-    except (ValueError, SyntaxError, tokenize.TokenError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # a damaged header can fail anywhere in Python's parser
         raise ValueError(f"This NumPy file is damaged, or holds objects ({error})") from None
     fields = array.dtype.names
     if array.ndim not in ((1,) if fields else (1, 2)) or not array.size:

@@ -86,13 +86,14 @@ def read_table(
             besides = f" besides the target, {roles['target']!r}" if "target" in roles else ""
             raise ValueError(f"A fit needs a column of numbers{besides}. {_left(left_out)}".strip())
         is_kept = _complete_rows(table, {n: values[n] for n in [*roles.values(), *names]})
-        side = {role: values[name][is_kept] for role, name in roles.items()}
-        lines = table.lines[is_kept]
+        rows = slice(None) if is_kept.all() else is_kept
+        side = {role: values[name][rows] for role, name in roles.items()}
+        lines = table.lines[rows]
         _require_positive(side, roles, lines)
         X = np.empty((len(lines), len(names)))
         for place, name in enumerate(names):
-            X[:, place] = values.pop(name)[is_kept]
-            table.columns[name].parts.clear()
+            X[:, place] = values.pop(name)[rows]
+            del table.columns[name]
     uses = f"Fitting {roles['target']!r} from" if "target" in roles else "Using"
     extras = "".join(f", with {n!r} as {role}" for role, n in roles.items() if role != "target")
     notes = [*table.notes, _left(left_out), f"{uses} {listed(names)}{extras}."]

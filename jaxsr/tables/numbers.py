@@ -42,9 +42,13 @@ UNCLEAR, DATE = Form(Kind.UNCLEAR), Form(Kind.WORD, "days since 1970")
 class Column:
     """A column as it is read: NaN wherever there is no number."""
 
-    parts: list[np.ndarray] = field(default_factory=list)
+    data: bytearray = field(default_factory=bytearray)  # grows in place, unlike an array
     counts: Counter[Form] = field(default_factory=Counter)
     first: dict[Form, Example] = field(default_factory=dict)
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.frombuffer(self.data)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -80,7 +84,7 @@ class Converter:
             if values is None or np.isinf(values).any():
                 hard.append(place)
                 continue
-            column.parts.append(values)
+            column.data += values.data
             gaps = np.count_nonzero(np.isnan(values))
             column.counts.update({NUMBER: len(values) - gaps, MISSING: gaps})
         if hard:
@@ -90,7 +94,7 @@ class Converter:
                 hard, np.split(values, len(hard)), np.split(codes, len(hard)), strict=True
             ):
                 column, counts = self.columns[place], np.bincount(found)
-                column.parts.append(part)
+                column.data += part.data
                 for code in np.flatnonzero(counts).tolist():
                     column.counts[forms[code]] += int(counts[code])
                     if forms[code] not in column.first:

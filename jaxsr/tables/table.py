@@ -87,8 +87,7 @@ class Table:
             raise ValueError(_complaint(name, *(example or column.first[usual]), others))
         if usual.unit not in ("", TRUTH):
             self.notes.append(f"Column {name!r} is read in {usual.unit}.")
-        column.parts[:] = [np.concatenate(column.parts)]
-        return column.parts[0]
+        return column.values
 
 
 def _complaint(name: str, line: int, text: str, others: int) -> str:
@@ -141,14 +140,14 @@ def load_table(path: Path, options: ReadOptions, group: str | None = None) -> Ta
             )
         place = None if group is None else names.index(*find_names([group], names))
         converter = Converter(names, source.delimiter, options)
-        lines, groups = [], []
+        lines, groups = bytearray(), []
         for block in source.blocks:
             converter.add(block)
-            lines.append(block.lines)
+            lines += block.lines.astype(np.int64).data
             groups += [] if place is None else [block.columns[place]]
-    if not sum(map(len, lines)):
+    if not lines:
         raise ValueError("The table has no rows of numbers.")
-    notes = [f"Read {count(sum(map(len, lines)), 'row')} from {shown(path)}.", *source.notes]
+    notes = [f"Read {count(len(lines) // 8, 'row')} from {shown(path)}.", *source.notes]
     if not any(given):
         notes.append("It has no line of names, so its columns are called x0, x1, ...")
     notes += [f"Passed over {spans(sorted(v))} ({k})." for k, v in source.passed.items() if v]
@@ -168,7 +167,7 @@ def load_table(path: Path, options: ReadOptions, group: str | None = None) -> Ta
         del columns[name], labels[name]
         unnamed.remove(name)
     grouping = pa.chunked_array(groups) if groups else None
-    return Table(columns, np.concatenate(lines), unnamed, labels, grouping, options, notes)
+    return Table(columns, np.frombuffer(lines, np.int64), unnamed, labels, grouping, options, notes)
 
 
 def _given_names(found: list[str], options: ReadOptions) -> list[str]:
@@ -199,7 +198,7 @@ def _is_mostly_empty(column: Column) -> bool:
 
 
 def _are_row_numbers(column: Column) -> bool:
-    start = np.concatenate([part[:1000] for part in column.parts])
+    start = column.values[:1000]
     are_years = start.min() > 1800 and start.max() < 2100
     are_whole = bool((start == np.abs(start.round())).all())
     return are_whole and not are_years and len(np.unique(start)) > len(start) / 2
