@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from rich.console import Console
 from typer.testing import CliRunner
@@ -215,6 +216,18 @@ def test_predict_keeps_a_line_for_a_row_with_a_missing_input():
     result = run("predict", MODEL, "new.csv")
     assert result.stdout == "prediction\n45.0\nnan\n10.0\n"
     assert "an input is missing on 1 row, first on line 3" in result.stderr
+
+
+def test_predict_gives_distances_from_an_implicit_equation():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 200)
+    points = pd.DataFrame({"u": 2 * np.cos(angles), "v": 2 * np.sin(angles)})
+    model = jaxsr.ImplicitRegressor(random_state=0).fit(points)
+    jaxsr.save(model, "circle.json")
+    Path("new.csv").write_text("v,u\n0,2\n0,2.5\nNA,1\n")
+    header, *distances = run("predict", "circle.json", "new.csv").stdout.split()
+    assert header == "distance"
+    expected = [0, 0.5 / points["u"].std(ddof=0), np.nan]
+    np.testing.assert_allclose(np.array(distances, float), expected, rtol=0.02, atol=1e-9)
 
 
 def test_predict_names_missing_columns_and_undefined_rows():

@@ -117,7 +117,10 @@ def predict(
     file: options.File,
     reading: "ReadOptions",
 ) -> None:
-    """Print a saved model's predictions as CSV, finding its columns in FILE by name."""
+    """Print a saved model's predictions as CSV, finding its columns in FILE by name.
+
+    For implicit equations, it prints each row's distance from where they hold.
+    """
     with plain_errors():
         from jaxsr.cli.predict import run_predict
 
