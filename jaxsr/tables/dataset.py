@@ -19,6 +19,8 @@ from jaxsr.wording import about, count, joined, listed, spans
 if TYPE_CHECKING:
     import pandas as pd
 
+_TARGET_NAMES = ("y", "target")
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -66,7 +68,7 @@ def read_table(
         roles = {role: _one(table, name) for role, name in given.items() if isinstance(name, str)}
         chosen, excluded = table.find(columns), table.find(exclude)
         _require_one_use([*roles.values(), *chosen, *excluded])
-        if target is True or target is None:
+        if target is True:
             roles["target"] = _last_column(table, {*roles.values(), *excluded}, chosen)
         taken = set(roles.values())
         left_out = {} if chosen else table.labels | dict.fromkeys(excluded, "excluded")
@@ -97,6 +99,9 @@ def read_table(
     uses = f"Fitting {roles['target']!r} from" if "target" in roles else "Using"
     extras = "".join(f", with {n!r} as {role}" for role, n in roles.items() if role != "target")
     notes = [*table.notes, _left(left_out), f"{uses} {listed(names)}{extras}."]
+    if target is True and (likelier := [n for n in names if n.lower() in _TARGET_NAMES]):
+        if roles["target"].lower() == "x" or likelier[-1].lower() == "target":
+            notes.append(f"The last column is the target. For {likelier[-1]!r}, pass --target.")
     groups = np.unique(side["group"], return_inverse=True)[1] if "group" in side else None
     y, weighting, errors = (side.get(role) for role in ("target", "weights", "sigma"))
     notes = [note for note in notes if note]

@@ -46,7 +46,7 @@ class Delimited:
         declared = re.match(r'"?sep=(.)"?\n', text)
         self.delimiter = options.delimiter or (declared[1] if declared else _sniff(lines, options))
         self.head = self._rows(text)
-        require_width(max((row.filled for row in self.head), default=0))
+        require_width(max((len(row.cells) for row in self.head), default=0))
 
     def rest(self, width: int) -> Iterator[Block | list[Row]]:
         while text := self._read(_BLOCK_CHARACTERS * (1 + width // 4000)):

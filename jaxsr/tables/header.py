@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 from jaxsr.tables.cells import Kind, is_number, is_unit, kind_of
 from jaxsr.tables.layout import Shape, find_start, may_be_numbered_names
+from jaxsr.tables.loose_names import COMMENT_MARKS, aligned_names, listed_one_by_one, stacked_names
 from jaxsr.tables.rows import Row
 from jaxsr.wording import count, listed
 
-_MARKS = re.compile(r"^\s*(#+|%+|//|!)")
-_PHRASE = re.compile(r"\S+(?: \S+)*")
-_NAME_AND_UNIT = re.compile(r"\S+(?: (?:\([^)]*\)|\[[^\]]*\]|/ \S+))?")
-_NUMBERED = re.compile(r"\W*([A-Za-z]*) ?(\d{1,5})[:.=)\s]+(\S.*)")
 REMARKS = re.compile(r"(comment|note|remark)s?", re.IGNORECASE)
 _DEEPEST = 5  # lines of names and units
 
@@ -104,7 +101,7 @@ def _choose(
 ) -> tuple[list[str], list[int]] | None:
     """The fullest line of names near the data; of equals, the last that is above any units."""
     near = [row for row in above if not shape.is_comment(row)][-_DEEPEST:]
-    if listing := _listing(above, shape):
+    if listing := listed_one_by_one(above, shape):
         if not any(len(row.cells) == shape.width > 2 for row in above[-1:]):
             return listing
     for rows in near, [row for row in above[-_DEEPEST:] if shape.is_comment(row)]:
@@ -119,7 +116,7 @@ def _choose(
                 return names, [upper.line]
         row, names = max(reversed(named), key=lambda pair: _fullness(pair[1]))
         return names, [row.line]
-    return _stacked(above[-_DEEPEST:], data) if delimiter == " " else None
+    return stacked_names(above[-_DEEPEST:], data) if delimiter == " " else None
 
 
 def _is_enough(names: list[str], shape: Shape) -> bool:
@@ -143,11 +140,11 @@ def _names(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> list[
     """A name for each column, if this row can be split into that many."""
     cells = list(row.cells)
     if shape.is_comment(row):
-        bare = _MARKS.sub("", cells[0]).strip()
+        bare = COMMENT_MARKS.sub("", cells[0]).strip()
         is_name = delimiter != " " and (not bare or cells[0].startswith(("# of ", "% ")))
         cells[0] = cells[0] if is_name else bare
     if delimiter == " ":
-        cells = _aligned_names(row.text, cells, shape.width)
+        cells = aligned_names(row.text, cells, shape.width)
     if not cells:
         return None
     # A last column of remarks need not have a cell in every row.
@@ -161,49 +158,6 @@ def _names(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> list[
     if shape.needed and 1 < len(cells) == shape.filled - 1 and is_labelled:
         return ["", *cells]
     return None if shape.needed else cells + [""] * (shape.filled - len(cells))
-
-
-def _aligned_names(text: str, words: list[str], width: int) -> list[str]:
-    """Names may hold the spaces that part the data, and may follow a label such as `Data:`."""
-    if '"' in text:
-        return [word for word in words if word]
-    text = re.sub(r"^\s*[A-Za-z]+:\s", "", _MARKS.sub("", text))
-    splits = [_NAME_AND_UNIT.findall(text), _PHRASE.findall(text), re.split("[,;]", text)]
-    return next((split for split in splits if len(split) == width), splits[0])
-
-
-def _listing(above: Sequence[Row], shape: Shape) -> tuple[list[str], list[int]] | None:
-    """Names given one to a line, as `Sig1 Time` or `# Column 1: Time`."""
-    names: list[str] = []
-    prefix = None
-    for index, row in enumerate([*above, Row(0, [])]):
-        match = _NUMBERED.fullmatch(" ".join(row.cells).strip())
-        if match and match[1] == prefix and int(match[2]) == len(names) + 1:
-            names.append(match[3])
-        elif len(names) == shape.filled > 1 and max(map(len, names)) < 80:
-            return names, [row.line for row in above[index - len(names) : index]]
-        else:
-            is_first = match and int(match[2]) == 1 and kind_of(match[3].split()[0]) == Kind.WORD
-            names, prefix = ([match[3]], match[1]) if match and is_first else ([], None)
-    return None
-
-
-def _stacked(above: Sequence[Row], data: Sequence[Row]) -> tuple[list[str], list[int]] | None:
-    """Names that stand over their columns in aligned text, on one line or several."""
-    columns = [match.span() for match in re.finditer(r"\S+", data[0].text)] if data else []
-    names, lines = [""] * len(columns), list[int]()
-    for row in reversed(above):
-        phrases = list(_PHRASE.finditer(_MARKS.sub(lambda mark: " " * len(mark[0]), row.text)))
-        places = [
-            [k for k, (left, right) in enumerate(columns) if left < p.end() and p.start() < right]
-            for p in phrases
-        ]
-        if len(phrases) < 2 or any(len(found) != 1 for found in places):
-            break
-        for phrase, [place] in zip(phrases, places, strict=True):
-            names[place] = f"{phrase[0]} {names[place]}".strip()
-        lines.insert(0, row.line)
-    return (names, lines) if lines else None
 
 
 def _refuse_misfit(row: Row, data: Sequence[Row], shape: Shape, delimiter: str) -> None:

@@ -70,7 +70,8 @@ def find_shape(head: Sequence[Row], is_sheet: bool) -> Shape:
     width = max(len(row.cells) for row in head) if is_sheet else votes.most_common(1)[0][0]
     rows = [row for row, _ in plain or counts if is_sheet or len(row.cells) == width]
     filled = max(row.filled for row in rows)
-    numeric, sparse = {}, {}
+    numeric: dict[int, Kind] = {}
+    sparse: dict[int, Kind] = {}  # too often empty to tell rows apart
     for place in range(min(filled, _WIDEST)):
         kinds = Counter(kind_of(row.cells[place]) for row in rows if place < len(row.cells))
         if 0 < kinds[Kind.NUMBER] + kinds[Kind.MEASURE] >= kinds[Kind.WORD]:

@@ -57,8 +57,9 @@ class Sheet:
                 for place, cell in enumerate(written):
                     if cell.data_type == "f" and cells[place].data_type == "n":
                         values[place] = cell.value if values[place] is None else values[place]
-            if any(texts := [_text(value) for value in values]):
-                yield Row(line, texts)
+            row = Row(line, [_text(value) for value in values])
+            if filled := row.filled:  # styles may reach far beyond the data
+                yield Row(line, row.cells[:filled])
 
     def _formulas(self, title: str) -> Iterator[tuple[int, Any]]:
         yield from _numbered(_workbook(self.stream, values=False)[title])

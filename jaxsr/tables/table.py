@@ -138,7 +138,7 @@ def load_table(path: Path, options: ReadOptions, group: str | None = None) -> Ta
             raise ValueError(
                 f"More than one column is named {listed(repeated)}. Rename them, or pass --names."
             )
-        place = None if group is None else names.index(*find_names([group], names))
+        place = None if group is None else names.index(find_names([group], names)[0])
         converter = Converter(names, source.delimiter, options)
         lines, groups = bytearray(), []
         for block in source.blocks:

@@ -62,6 +62,11 @@ def test_columns_are_taken_in_the_order_asked(read, columns, names):
     assert (data.names, data.y) == (names, None)
 
 
+def test_a_likelier_target_than_the_last_column_is_pointed_out(read):
+    assert "For 'y', pass --target" in read(table(y=[1, 2], x=[3, 5])).notes[-1]
+    assert "--target" not in read(table(x=[1, 2], y=[3, 5], z=[1, 4])).notes[-1]
+
+
 def test_a_column_of_text_with_some_numbers_says_so(read):
     data = read(table(x=[1, "low", "high"], z=[1, 2, 3], y=[4, 5, 7]))
     assert "Left out: 'x' (text such as 'low', with 1 number)." in data.notes
