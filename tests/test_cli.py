@@ -98,12 +98,13 @@ def test_columns_and_rows_can_be_chosen(fits, flags, X, y):
 def test_flags_reach_the_estimator(fits):
     Path("table.csv").write_text("x,y,w,error\n1,2,3,0.5\n4,5,6,0.25\n")
     flags = "--weights w --sigma error --operators add,mul --max-size 9 --checkpoint saved"
+    flags += " --loss huber"
     run("fit", "table.csv", *flags.split())
     [(given, X, y)] = fits
     assert (X, y) == ({"x": [1, 4]}, [2, 5])
     assert (given["sample_weight"].tolist(), given["sigma"].tolist()) == ([3, 6], [0.5, 0.25])
     assert (list(given["operators"]), given["max_size"]) == (["add", "mul"], 9)
-    assert given["checkpoint"] == Path("saved")
+    assert (given["checkpoint"], given["loss"]) == (Path("saved"), "huber")
 
 
 def test_standard_input_may_be_in_any_encoding(fits):

@@ -65,7 +65,7 @@ _EXPONENT = re.compile(r"(?:(\d\.\d+)(?=[-+]\d{3}$)|(\d) ?[x*\N{MULTIPLICATION S
 _UNCLEAR = re.compile(
     r"[-+]?(inf|infinity|∞)|=.+|#{3,}"
     r"|([<>~≈≤≥]=?|ca\.?|approx\.?|about)? ?[-+]?[.,]?\d[\d.,;eE\s+-]*"
-    r"([(±*?].*|\+/-.*|[kMG]|[ij])?",
+    r"(\(\d.*|[±*?].*|\+/-.*|[kMG]|[ij])?",
     re.I,
 )
 # Numbers that were kept as text: 'n', Excel's 'n, and ="n".
