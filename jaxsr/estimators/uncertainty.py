@@ -14,6 +14,7 @@ from jaxsr.expressions.polish.targets import Noise
 
 _SINGULAR = 1e-13  # Of the largest singular value, once each constant's effect has length 1.
 _BLIND_SHARE = 1e-6
+_MOST_SUSPECTS = 16
 NOISE_KINDS = ("equal", "relative", "proportional", "known", "unmodelled")
 
 
@@ -149,10 +150,10 @@ def on_plateau(
     values = curve.values(constants)
     visible = max(noise, 1e-9 * _length(values * scale))
     is_flat = np.zeros(len(constants), bool)
-    for k, constant in enumerate(constants):
-        step = min(visible / (_length(jacobian[k]) + 1e-300), 1e100)
-        if step > 10 * abs(constant):
-            moved = constants.copy()
-            moved[k] += math.copysign(step, constant)
-            is_flat[k] = _length((curve.values(moved) - values) * scale) < 0.1 * visible
+    steps = np.minimum(visible / (np.array([*map(_length, jacobian)]) + 1e-300), 1e100)
+    looseness = steps / (np.abs(constants) + 1e-200)
+    for k in np.argsort(-looseness)[: min(np.sum(looseness > 10), _MOST_SUSPECTS)]:
+        moved = constants.copy()
+        moved[k] += math.copysign(steps[k], constants[k])
+        is_flat[k] = _length((curve.values(moved) - values) * scale) < 0.1 * visible
     return is_flat

@@ -12,7 +12,9 @@ from jaxsr.expressions.printing import INFIX, Binding, as_printed, binding
 from jaxsr.trees.operators import Operator
 
 _LONGEST_PIECE = 70  # Longer ones get a variable, which also keeps within parsers' nesting limits.
-_SYMPY_NAMES = {"Add": "add", "Mul": "mul", "Pow": "pow", "Abs": "abs", "Min": "min", "Max": "max"}
+_SYMPY_NAMES = {name: name.lower() for name in "Add Mul Pow Abs Min Max".split()} | {
+    "ceiling": "ceil"
+}
 
 
 class Dialect(NamedTuple):

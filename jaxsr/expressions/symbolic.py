@@ -12,6 +12,8 @@ from jaxsr.trees.operators import PROTECTED_DIVISION
 
 _LARGEST_NUMBER = 1e150
 _LARGEST_EXPONENT = 1000
+_DEEPEST = 8
+_ARITHMETIC = ("add", "sub", "mul", "div", "neg")
 
 
 class pdiv(sympy.Function):
@@ -73,12 +75,21 @@ def to_sympy(root: Node, names: Sequence[str]) -> sympy.Expr:
     """SymPy's usual form of the formula or, where that would not do, the formula as written.
 
     The usual form of `exp(t - 1700.0)` is `5e-739*exp(t)`, which is useless in float64, and that
-    of `(9*x)**9**9` has a coefficient of 370 million digits.
+    of `(9*x)**9**9` has a coefficient of 370 million digits. Deeply nested functions
+    take SymPy exponential time.
     """
     try:
-        return _build(root, names, rewrite=True)
+        return _build(root, names, rewrite=_nesting(root) <= _DEEPEST)
     except _Runaway:
         return _build(root, names, rewrite=False)
+
+
+def _nesting(node: Node) -> int:
+    """The depth in functions and powers. SymPy finds tanh much the hardest."""
+    if not isinstance(node, Apply):
+        return 0
+    inner = max(map(_nesting, node.arguments))
+    return inner + (node.name not in _ARITHMETIC) + 3 * (node.name == "tanh")
 
 
 def _build(node: Node, names: Sequence[str], rewrite: bool) -> sympy.Expr:
@@ -96,7 +107,9 @@ def _build(node: Node, names: Sequence[str], rewrite: bool) -> sympy.Expr:
         return _builder(node)(*arguments, evaluate=False)
     if _has_huge_exponent(node, arguments[-1]) or not all(map(_is_tame, arguments)):
         raise _Runaway
-    result = _builder(node)(*arguments, evaluate=True)
+    # Functions ask whether their argument is real, which for tanh takes exponential time.
+    is_cheap = node.name in _ARITHMETIC or not any(a.has(sympy.tanh) for a in arguments)
+    result = _builder(node)(*arguments, evaluate=is_cheap)
     if not _is_tame(result):
         raise _Runaway
     return result

@@ -26,6 +26,15 @@ def test_sympy_does_not_expand_huge_powers(text):
     assert len(str(parse(f"{text} + x").sympy())) < 100
 
 
+@pytest.mark.parametrize("pattern", ["sqrt(tanh({}))", "tanh(1 - x/(1 + {}))"])
+def test_sympy_does_not_reason_about_nested_functions(pattern):
+    text = "x"
+    for _ in range(12):
+        text = pattern.format(text)
+        value = sympy.lambdify(sympy.Symbol("x"), parse(text).sympy(), "math")(0.7)
+        assert value == pytest.approx(parse(text)([[0.7]])[0])
+
+
 @pytest.mark.parametrize(
     ("text", "latex"),
     [

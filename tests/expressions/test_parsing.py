@@ -1,5 +1,6 @@
 import pickle
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -127,3 +128,39 @@ def test_random_text_parses_or_is_refused():
             assert "Cannot read the formula" in str(error)
         else:
             assert parse(str(expression), expression.names) == expression
+
+
+def test_damaged_formulas_are_refused_or_fit_for_every_export():
+    text = "-2.5e-3*exp(-`a ``b`/x1)**(3/2) + min(pi, 9**99)/(1 - t)"
+    pieces = [*"()`*-/,.e90 \n\\'²٣_$", "**", "\ud800", "nan", "lambda", "1e308", "sqrt(", ""]
+    generator, accepted = random.Random(0), 0
+    for _ in range(3000):
+        letters = list(text)
+        for _ in range(generator.randint(1, 3)):
+            letters[generator.randrange(len(letters))] = generator.choice(pieces)
+        try:
+            expression = parse("".join(letters))
+        except ValueError as error:
+            assert str(error).startswith(("Cannot read the formula at", "The formula"))
+            continue
+        accepted += 1
+        assert parse(str(expression), expression.names) == expression
+        assert expression.latex(3).isprintable()
+        compile(expression.source("numpy").encode(), "export", "exec")
+        if accepted % 10 == 0:
+            assert {s.name for s in expression.sympy().free_symbols} <= set(expression.names)
+    assert 100 < accepted < 2000
+
+
+def test_memory_grows_with_the_size_of_the_formula():
+    def peak(terms):
+        text = " + ".join(f"{k}.5*sin({k}.25*x0)*x1" for k in range(terms))
+        tracemalloc.start()
+        expression = Expression(parse(text).root, ["x0", "x1"], [(1, 2)] * 2)
+        outputs = [expression.text(3), expression.latex(), *map(expression.source, ["c", "jax"])]
+        highest = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return np.array([highest, *map(len, outputs)])
+
+    peak(1)  # for the imports
+    assert (peak(100) < 15 * peak(10)).all()
