@@ -137,6 +137,12 @@ def test_several_columns_are_plotted_against_the_prediction():
         model.plot_residuals(X, y[1:])
 
 
+def test_log_odds_are_plotted_as_chances():
+    model = found("2.0*x0 - 6.0", X, 2 * X[:, 0] - 6 + 2 * NOISE > 0, loss="logistic")
+    grid, curve = model.plot_predictions(X, y > 0, Figure().subplots()).lines[0].get_data()
+    np.testing.assert_allclose(curve, 1 / (1 + np.exp(6 - 2 * grid)))
+
+
 def test_notebooks_show_the_front_and_the_constants_as_text():
     model = found("1.5*`$\\oops$ <b>` + c0", FRAME, y)
     for page, formula in [

@@ -14,6 +14,7 @@ from jaxsr.estimators.uncertainty import Spread
 from jaxsr.expressions.digits import roundings
 from jaxsr.expressions.display import html_code, html_table, printable
 from jaxsr.expressions.expression import DISPLAY_DIGITS, Expression
+from jaxsr.expressions.nodes import Number, call
 from jaxsr.expressions.parametric import Curve, Parametric
 from jaxsr.expressions.polish.targets import Noise
 
@@ -29,6 +30,7 @@ _NOISE_ASSUMPTIONS = {
     "relative": "The rows' errors are independent, and log-normal: in proportion to y.",
     "proportional": "The rows' errors are independent and Gaussian, and a small share of y.",
     "known": "The rows' errors are independent and Gaussian, with the given sigma.",
+    "logistic": "The rows are independent, and many, and the formula gives their log-odds.",
     "unmodelled": "The rows are independent, and many (this is a sandwich estimate).",
 }
 
@@ -90,8 +92,7 @@ class FormulaFit:
     @property
     def noise(self) -> float:
         """A typical row's standard deviation; a share of y if the noise is relative."""
-        spread = self._spread
-        return math.nan if spread.kind == "unmodelled" or spread.refusal else spread.noise
+        return self._spread.noise if self._spread.has_noise else math.nan
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -139,7 +140,7 @@ class FormulaFit:
         """
         spread, table = self._spread, self._table(X)
         multiple = self._multiple(level)
-        if spread.kind == "unmodelled" and sigma is None:
+        if not spread.has_noise and sigma is None:
             raise ValueError(
                 "This loss says nothing of a new row's noise. Pass sigma, or use "
                 "confidence_interval for the formula's own value."
@@ -184,13 +185,20 @@ class FormulaFit:
 
     def plot_predictions(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
         """Draw the data and the formula: over its column if it has one, else against each other."""
-        has_band = self._spread.kind != "unmodelled" and not self._spread.refusal
-        band = self.predict_interval if has_band else None
-        return plots.predictions(self.expression, self._table(X), y, band, ax)
+        band = self.predict_interval if self._spread.has_noise else None
+        return plots.predictions(self._expected_y, self._table(X), y, band, ax)
 
     def plot_residuals(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
         """Draw y minus the prediction, over the formula's column or else over the prediction."""
-        return plots.residuals(self.expression, self._table(X), y, ax)
+        return plots.residuals(self._expected_y, self._table(X), y, ax)
+
+    @property
+    def _expected_y(self) -> Expression:
+        """The formula or, if that gives log-odds, the chance."""
+        if self._spread.kind != "logistic":
+            return self.expression
+        one, odds_against = Number(1.0), call("exp", call("neg", self.expression.root))
+        return Expression(call("div", one, call("add", one, odds_against)), self.expression.names)
 
     def _cells(self) -> list[tuple[str, str, str]]:
         root, ranges = self.expression.root, self.expression.ranges

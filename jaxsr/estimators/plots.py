@@ -20,7 +20,7 @@ _CURVE_POINTS = 1000
 def predictions(
     expression: Expression, X: np.ndarray, y: Any, band: Band | None, ax: "Axes | None"
 ) -> "Axes":
-    X, y, target = _points(X, y)
+    X, y, target = _points(X, y, expression.names)
     ax = axes_or_new(ax)
     if (column := _only_column(expression)) is None:
         _scatter(ax, expression(X), y)
@@ -40,7 +40,7 @@ def predictions(
 
 
 def residuals(expression: Expression, X: np.ndarray, y: Any, ax: "Axes | None") -> "Axes":
-    X, y, target = _points(X, y)
+    X, y, target = _points(X, y, expression.names)
     ax, values, column = axes_or_new(ax), expression(X), _only_column(expression)
     _scatter(ax, values if column is None else X[:, column], y - values)
     ax.axhline(0, color="C1")
@@ -50,14 +50,14 @@ def residuals(expression: Expression, X: np.ndarray, y: Any, ax: "Axes | None") 
     return ax
 
 
-def _points(X: np.ndarray, y: Any) -> tuple[np.ndarray, np.ndarray, str]:
+def _points(X: np.ndarray, y: Any, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, str]:
     name, y = getattr(y, "name", None), np.asarray(y, np.float64)
     if y.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(f"X has {len(X)} rows, but y has the shape {y.shape}.")
     if len(X) > MOST_POINTS:
         rows = np.random.default_rng(0).choice(len(X), MOST_POINTS, replace=False)
         X, y = X[rows], y[rows]
-    return X, y.ravel(), name if isinstance(name, str) else "y"
+    return X, y.ravel(), name if isinstance(name, str) and name not in names else "y"
 
 
 def _only_column(expression: Expression) -> int | None:

@@ -15,7 +15,7 @@ from jaxsr.expressions.polish.targets import Noise
 _SINGULAR = 1e-13  # Of the largest singular value, once each constant's effect has length 1.
 _BLIND_SHARE = 1e-6
 _MOST_SUSPECTS = 16
-NOISE_KINDS = ("equal", "relative", "proportional", "known", "unmodelled")
+NOISE_KINDS = ("equal", "relative", "proportional", "known", "logistic", "unmodelled")
 
 
 class Rows(NamedTuple):
@@ -73,6 +73,11 @@ class Spread:
     @property
     def degrees_of_freedom(self) -> int:
         return self.rows - len(self.lengths) + self.blind.shape[1]
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether it can tell how far a new y will be from the formula."""
+        return self.kind not in ("logistic", "unmodelled") and not self.refusal
 
     def errors(self, gradients: np.ndarray) -> np.ndarray:
         """The standard error of each quantity, given a column of its slopes by the constants."""

@@ -55,7 +55,8 @@ def _sandwich(curve: Curve, constants: np.ndarray, rows: Rows, loss: RowLoss) ->
     else:
         scatter = slopes * math.sqrt(len(values) / max(len(values) - len(terms), 1))
     meat = np.column_stack([np.linalg.qr((terms * scatter).T, mode="r").T, terms @ slopes])
-    return Spread(seen @ np.linalg.solve(hessian, meat), blind, lengths, len(values), "unmodelled")
+    kind = "logistic" if loss.name == "logistic" else "unmodelled"
+    return Spread(seen @ np.linalg.solve(hessian, meat), blind, lengths, len(values), kind)
 
 
 def _curvatures(loss: RowLoss, values: np.ndarray, count: int) -> np.ndarray:
