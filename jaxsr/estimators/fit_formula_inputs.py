@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from jaxsr.estimators.uncertainty import Rows
-from jaxsr.estimators.validation import NamedArray, training_data
+from jaxsr.estimators.validation import NamedArray, training_table
 from jaxsr.expressions.expression import checked_names
 from jaxsr.expressions.parametric import Parametric
 from jaxsr.hints import refuse_unknown
@@ -89,17 +89,17 @@ def checked_rows(formula: Parametric, X: Any, y: Any, sample_weight: Any, sigma:
     else:
         kept, part = list(range(len(names))), NamedArray(X, names)
     part = part if kept else np.zeros((len(X), 1))
-    inputs, target, weights, _ = training_data(BaseEstimator(), part, y, sample_weight)
+    table = training_table(BaseEstimator(), part, y, sample_weight, sigma)
+    if table.Y.shape[1] > 1:
+        raise ValueError(f"y has {table.Y.shape[1]} columns, but a formula is fitted to one.")
+    inputs, target, weights = table.X, table.Y[:, 0], table.weights
     if len(kept) < len(names):
         inputs, given = np.zeros((len(target), len(names)), order="F"), inputs
         inputs[:, kept] = given[:, : len(kept)]
     if len(target) < len(formula.constants):
         raise ValueError(f"{len(target)} rows cannot determine {len(formula.constants)} constants.")
-    if sigma is not None:
-        if np.shape(sigma) == (len(X),) and len(target) < len(X):
-            sigma = np.asarray(sigma)[np.asarray(sample_weight) > 0]
-        sigma = per_row(sigma, "sigma", len(target))
-    return Rows(inputs, target, np.ones(len(target)) if weights is None else weights, sigma)
+    weights = np.ones(len(target)) if weights is None else weights
+    return Rows(inputs, target, weights, table.sigma_of(0))
 
 
 def per_row(given: Any, what: str, rows: int, *, may_be_zero: bool = False) -> np.ndarray:
