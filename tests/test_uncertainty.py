@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def found(text, X, y, sample_weight=None, **options):
     """A model whose search ended with this formula."""
-    model = jaxsr.SymbolicRegressor()
+    model = jaxsr.FFXRegressor()
     X, y, weights, names = training_data(model, X, y, sample_weight)
     expression = Expression(jaxsr.parse(text, names).root, names, column_ranges(X))
     report = Report(len(y), 0, 0.0, 0.0, 0, "cpu", "budget")
