@@ -44,7 +44,8 @@ def fits(monkeypatch):
         columns = dict(zip(X.columns, X.values.T.tolist(), strict=True))
         calls.append((self.get_params() | extras, columns, y.tolist()))
         callback(saved.front_, saved.report_)
-        self.front_, self.report_ = saved.front_, saved.report_._replace(stopped="interrupted")
+        vars(self).update({name: value for name, value in vars(saved).items() if name[-1] == "_"})
+        self.report_ = saved.report_._replace(stopped="interrupted")
         return self
 
     monkeypatch.setattr(jaxsr.SymbolicRegressor, "fit", fit)
