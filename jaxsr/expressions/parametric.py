@@ -18,7 +18,7 @@ class Parametric:
         self.columns, self.constants = tuple(columns), tuple(constants)
         self.template = Expression(root, (*columns, *constants))
 
-    def filled(self, values: Sequence[float], *, freeze_others: bool = False) -> Node:
+    def filled(self, values: Sequence[float] | np.ndarray, *, freeze_others: bool = False) -> Node:
         width = len(self.columns)
 
         def fill(leaf: Variable | Number) -> Node:
