@@ -15,6 +15,7 @@ from jaxsr.expressions.polish.writing import Writer
 from jaxsr.ffx.bases import Basis, Rows, is_denominator, without_target
 from jaxsr.ffx.models import Model
 from jaxsr.ffx.options import FFXOptions
+from jaxsr.search.pool import is_offset
 from jaxsr.trees.operators import Operator
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 16_384, 512, 2**24
@@ -121,8 +122,7 @@ class Library:
     def _add_column(self, column: int) -> None:
         node: Node = Variable(column)
         low, high = float(self._columns[column].min()), float(self._columns[column].max())
-        is_offset = high - low < 1e-3 * abs(low)
-        if is_offset:  # The powers of a column such as a timestamp are all alike.
+        if is_offset(low, high):  # The powers of such a column are all alike.
             node, low, high = call("add", node, Number(-low)), 0.0, high - low
         if (primitive := self._add(node)) is None:
             return

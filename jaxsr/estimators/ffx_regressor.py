@@ -80,5 +80,5 @@ class FFXRegressor(FormulaModel):
             began=began,
             callback=callback,
         )
-        self._set_result(front, report, *table[:3], loss="squared")
+        self._set_result(front, report, *table[:3])
         return self

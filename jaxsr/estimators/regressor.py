@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,7 @@ from jaxsr.trees.operators import Operator, resolve_operators
 if TYPE_CHECKING:
     import pint
 
+_FEW_ROWS = 8
 _LARGEST_SEED = 2**32 - 1
 _CONTROLS = ("loss", "constraints", "units", "guesses", "template", "optimizer", "warm_start")
 
@@ -192,6 +194,7 @@ class SymbolicRegressor(ManyTargets):
         for model in {self, *models}:
             note_columns(model, X, table)
         self._gather(models)
+        _warn_of_few_rows(len(rows.X), is_exact=all(r.report.stopped == "exact" for r in results))
         return self
 
     def _tasks(self, job: Job, table: TrainingTable, checkpoint: Checkpoint | None) -> list[Task]:
@@ -269,3 +272,12 @@ class SymbolicRegressor(ManyTargets):
         super()._restore(document)
         parts = field(document, "parts", dict) if "parts" in document else {}
         self.parts_ = {name: read_formula(part, document | part) for name, part in parts.items()}
+
+
+def _warn_of_few_rows(rows: int, is_exact: bool) -> None:
+    if rows <= 3 or (rows < _FEW_ROWS and not is_exact):
+        warnings.warn(
+            f"There are only {rows} distinct rows, which many formulas fit equally well. "
+            "The chosen one is simple, but take it as a guess until more rows confirm it.",
+            stacklevel=3,
+        )

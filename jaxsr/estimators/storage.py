@@ -4,6 +4,7 @@ An estimator with more to keep than its front and report has `_fitted_fields()`,
 in the types of JSON, and `_restore(document)`, which checks and sets them.
 """
 
+import importlib
 import math
 import numbers
 import os
@@ -14,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-import jaxsr
 from jaxsr.estimators.documents import field, read_document, reading, write_document
 from jaxsr.estimators.parameters import from_table, plain, to_table
 from jaxsr.expressions.expression import Expression
@@ -108,7 +108,9 @@ def from_document(document: dict[str, Any], operators: Iterable[str | Operator] 
         raise ValueError(f"it holds a {kind!r}, which this jaxsr does not know")
     from jaxsr.estimators.job import Report
 
-    model = from_table(getattr(jaxsr, kind), field(document, "parameters", dict))
+    model = from_table(
+        getattr(importlib.import_module("jaxsr"), kind), field(document, "parameters", dict)
+    )
     if isinstance(model.operators, list):
         model.operators = [custom.get(name, name) for name in model.operators]
     if "targets" in document and kind == "SymbolicRegressor":

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxsr.estimators.views import View
+from jaxsr.expressions.expression import column_ranges
 from jaxsr.expressions.nodes import Node, Number, Variable, call, evaluate, substitute
 from jaxsr.search.pool import (
     FEATURE_SLOTS,
@@ -16,6 +17,7 @@ from jaxsr.search.pool import (
     make_pool,
     pooled_rows,
     rescale,
+    round_origins,
 )
 
 
@@ -49,7 +51,10 @@ class Terminals:
         columns, X = () if view.scale is None else view.features, view.X
         if columns:
             X = np.column_stack([evaluate(node, list(view.X.T), np) for node in columns])
-        pool, scaling = make_pool(X, view.y, view.weights, width)
+        ranges = column_ranges(X) if columns else view.polisher.ranges
+        origins = round_origins(*np.array(ranges).T)
+        pool, scaling = make_pool(X - origins, view.y, view.weights, width)
+        scaling = scaling._replace(shift=scaling.shift + origins)
         return cls(pool, scaling, view.X[pooled_rows(len(X))], columns, view.scale)
 
     def __getitem__(self, column: int) -> Node:
@@ -84,5 +89,5 @@ class Terminals:
 
     def _define(self, column: int, node: Node, shift: Any, decade: Any) -> None:
         self._columns[node] = column
-        node = call("sub", node, Number(float(shift))) if shift else node
+        node = call("sub", node, Number(float(shift), exact=not shift % 1)) if shift else node
         self._meanings[column] = call("div", node, Number(float(f"1e{decade}"))) if decade else node

@@ -81,11 +81,22 @@ def make_pool(X: Any, y: Any, weights: Any = None, width: int = 0) -> tuple[Pool
     return pool, scaling
 
 
+def is_offset(low: Any, high: Any) -> Any:
+    """Whether a column with this range is like a timestamp: far from zero beside its spread."""
+    return (high > low) & (high - low < 1e-3 * abs(low))
+
+
+def round_origins(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For each column that is like a timestamp, a round number just below it; for others, zero."""
+    step = 10.0 ** np.floor(np.log10(np.where(high > low, high - low, 1.0)))
+    step = np.where(np.abs(low) >= 1000, np.maximum(step, 1.0), step)
+    return np.where(is_offset(low, high), np.floor(low / step) * step, 0.0)
+
+
 def rescale(xp: Any, columns: Any) -> tuple[Any, Scaling]:
     """Only whole decades are taken out, so columns of like size keep their ratio."""
     low, high = columns.min(1), columns.max(1)
-    is_offset = (high > low) & (high - low < 1e-3 * xp.abs(low))
-    shift = xp.where(is_offset & (xp.abs(low) < 1e38), low, 0.0).astype(np.float32)
+    shift = xp.where(is_offset(low, high) & (xp.abs(low) < 1e38), low, 0.0).astype(np.float32)
     columns = columns - shift[:, None]
     magnitude = xp.log10(_typical_size(xp, columns))
     decade = xp.where(xp.abs(magnitude) < 1, 0, xp.round(magnitude - 0.25))

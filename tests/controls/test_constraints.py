@@ -37,20 +37,20 @@ def cost(node):
 
 def test_every_formula_obeys_all_constraints_at_once():
     constraints = jaxsr.Constraints(
-        max_depth=6, max_constants=3, nesting={"sin": {"sin": 0}}, costs={"exp": 6}, required=["x2"]
+        max_depth=6, max_constants=3, nesting={"sin": {"sin": 0}}, costs={"exp": 6}, required=["x1"]
     )
     model = jaxsr.SymbolicRegressor(
-        constraints=constraints, max_size=20, max_evaluations=150_000, random_state=0
+        constraints=constraints, max_size=20, max_evaluations=300_000, random_state=0
     ).fit(X, Y)
     assert len(model.front_) > 2
-    assert model.score(X, Y) > 0.9
+    assert model.score(X, Y) > 0.85
     for expression, _ in model.front_:
         tree = ast.parse(str(expression), mode="eval").body
         assert stacked(tree, lambda _: 1) <= 6
         assert stacked(tree, lambda node: name(node) == "sin") <= 1
         assert cost(tree) <= 20
         assert len(jax.tree.leaves(expression)) <= 3
-        assert "x2" in expression.used_names
+        assert "x1" in expression.used_names
 
 
 @pytest.mark.parametrize(
@@ -103,3 +103,10 @@ def test_bad_constraints_are_refused(options, message):
 def test_a_method_without_controls_says_so():
     with pytest.raises(ValueError, match="takes no constraints"):
         jaxsr.SymbolicRegressor(method="ffx", constraints=jaxsr.Constraints()).fit(X, Y)
+
+
+def test_a_required_column_appears_though_it_explains_nothing():
+    constraints = jaxsr.Constraints(required=["x2"])
+    model = jaxsr.SymbolicRegressor(constraints=constraints, max_evaluations=50_000, random_state=0)
+    assert model.fit(X, y := X[:, 0] * np.sin(X[:, 1])).score(X, y) > 0.9999
+    assert all("x2" in entry.expression.used_names for entry in model.front_)

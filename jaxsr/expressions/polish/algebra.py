@@ -37,6 +37,7 @@ class Atom(NamedTuple):
     arguments: tuple["Sum", ...] = ()
     column: int = -1
     positive: bool = False  # known never to be negative
+    origin: float = 0.0  # Taken off a variable such as a timestamp, and never multiplied out.
 
 
 Factor = tuple[Atom, Constant]

@@ -7,10 +7,9 @@ from functools import cached_property
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
-from jaxsr.expressions.polish.algebra import Atom, apply
 from jaxsr.expressions.polish.model import Model
+from jaxsr.expressions.polish.poles import has_pole, has_spike, is_called_for
 from jaxsr.expressions.polish.table import Table
-from jaxsr.expressions.polish.traversal import sums
 
 # Runners-up are kept in case the leader turns out to be undefined on a row outside the sample.
 _LEADERS = 4
@@ -29,6 +28,7 @@ class Record:
     node: Node
     score: float
     table: Table
+    is_sharp: bool = False  # Whether it has a pole or a spike.
 
     @cached_property
     def size(self) -> int:
@@ -44,25 +44,9 @@ class Record:
         return self.table.loss(self.node)
 
 
-def _pole_cost(model: Model) -> float:
-    """A charge, small beside what a real pole gains, for a denominator that changes sign."""
-    for part in sums(model.form):
-        for term in part:
-            for atom, exponent in term.factors:
-                if exponent.value < 0 or atom.name == "tan":
-                    if _changes_sign(atom, model):
-                        return 5 + 0.05 * model.sample.rows
-    return 0.0
-
-
-def _changes_sign(atom: Atom, model: Model) -> bool:
-    if atom.name == "tan":
-        values = model.sample.values(apply("cos", *atom.arguments))
-    elif atom.name == "abs":
-        values = model.sample.values(atom.arguments[0])
-    else:
-        values = model.sample.atom_values(atom)
-    return bool(values.min() < 0 < values.max())
+def _may_be_chosen(record: Record, smooth: Record) -> bool:
+    is_doubtful = record.is_sharp and smooth.score < math.inf
+    return not is_doubtful or is_called_for(record.model, smooth.model)
 
 
 class Archive:
@@ -76,6 +60,7 @@ class Archive:
         self._table = table
         score = constant.score if constant.is_permitted else math.inf
         self._leaders = [Record(constant, constant.node, score, table)]
+        self._smooth = self._leaders[0]  # The best that is not sharp.
         self._fallback = self._leaders[: constant.is_permitted]
         self._records = list(self._fallback)
 
@@ -87,7 +72,8 @@ class Archive:
     @property
     def contenders(self) -> list[Record]:
         """The leaders, then the front from its most accurate end."""
-        return [r for r in (*self._leaders, *reversed(self._records)) if r.score < math.inf]
+        records = dict.fromkeys([*self._leaders, self._smooth, *reversed(self._records)])
+        return [record for record in records if record.score < math.inf]
 
     def loss_at(self, size: float) -> float:
         """The lowest loss among the models no larger than `size`."""
@@ -95,15 +81,20 @@ class Archive:
 
     def offer(self, model: Model, node: Node) -> None:
         """Keep `model`, written as `node`, if it leads or earns a place on the front."""
-        record = Record(model, node, model.score + _pole_cost(model), self._table)
+        is_singular = has_pole(model)
+        # The charge for a pole is small beside what a real one gains.
+        score = model.score + is_singular * (5 + 0.05 * model.sample.rows)
+        record = Record(model, node, score, self._table, is_singular or has_spike(model))
+        smooth = record if score < self._smooth.score and not record.is_sharp else self._smooth
         leaders = self._leaders
-        if all(abs(record.score - leader.score) > 1e-3 for leader in leaders):
-            leaders = sorted([*leaders, record], key=lambda r: r.score)[:_LEADERS]
+        if all(abs(score - leader.score) > 1e-3 for leader in leaders):
+            leaders = sorted(dict.fromkeys([*leaders, record, smooth]), key=lambda r: r.score)
+            leaders = [r for r in leaders if _may_be_chosen(r, smooth)][:_LEADERS]
         records = self._staircase([*self._records, record], lambda r: r.sample_loss)
-        if record not in leaders + records:
+        if record not in (*leaders, *records, smooth):
             return
         if self.is_large or not math.isnan(record.loss):
-            self._leaders, self._records = leaders, records
+            self._leaders, self._records, self._smooth = leaders, records, smooth
 
     def _is_gain(self, loss: float, over: float) -> bool:
         return loss < over * (1 - math.copysign(1e-9, over)) - self._table.loss_floor
@@ -144,7 +135,8 @@ class Archive:
             return record.loss if is_final or not self.is_large else record.sample_loss
 
         ranked = sorted(self.contenders + self._fallback, key=lambda r: r.score)
-        if (chosen := next((r for r in ranked if not math.isnan(loss(r))), None)) is None:
+        eligible = (r for r in ranked if _may_be_chosen(r, self._smooth))
+        if (chosen := next((r for r in eligible if not math.isnan(loss(r))), None)) is None:
             raise NoFormulaError(
                 "No formula was found that meets the constraints and is finite on every row. "
                 "Loosen them, or search for longer."

@@ -21,6 +21,7 @@ from jaxsr.expressions.polish.constants import (
 _TERM = 1.0
 _ATOMS = {VARIABLE: 3.0, GROUP: 0.7}
 _FUNCTION = 3.5
+_ORIGIN = 1.0
 _MINUS = 0.05
 _WRITTEN_ONE = 0.8
 # Settles near ties as people do, for `sqrt(1 - (a/b)**2)` over `sqrt(b**2 - a**2)/b`.
@@ -31,6 +32,7 @@ PARAMETER = 1.5
 # The outer coefficients carry the units of y, so an exact one needs evidence of its own.
 EXACT_SCALE = 3.0
 _LINEAR_BLOCK = 9.0
+_ONLY_COLUMN = 1.5  # Where a table has one column, naming it says nothing.
 
 
 def _coefficient_cost(coefficient: Constant) -> float:
@@ -52,7 +54,7 @@ def length(form: Sum) -> float:
         total += sum({abs(p.value): _exponent_cost(p) for _, p in factors}.values())
         for atom, exponent in factors:
             total += _ATOMS.get(atom.name, _FUNCTION) + _MINUS * (exponent.value < 0)
-            total += sum(map(length, atom.arguments))
+            total += _ORIGIN * bool(atom.origin) + sum(map(length, atom.arguments))
             if atom.name == GROUP and not is_integer(exponent):
                 total += _UNSCALED_ROOT * (atom.arguments[0][0] != ((), ONE))
     return total
@@ -72,6 +74,7 @@ def structure_cost(form: Sum, rows: int, columns: int) -> float:
     """The length of a whole formula, raised where few rows make coincidences easy to find."""
     has_exact_scale = not form or any(not term.coefficient.free for term in form)
     rebate = _linear_rebate(form, columns)
+    rebate += _ONLY_COLUMN * (columns == 1 and any(term.factors for term in form))
     return length(form) * (1 + 2 / rows) + EXACT_SCALE * has_exact_scale - rebate
 
 

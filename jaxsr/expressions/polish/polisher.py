@@ -25,6 +25,7 @@ from jaxsr.expressions.polish.table import Table
 from jaxsr.expressions.polish.targets import LossTarget
 from jaxsr.expressions.polish.traversal import columns, read
 from jaxsr.expressions.polish.writing import Writer
+from jaxsr.expressions.precision import Ranges
 from jaxsr.trees.operators import Operator
 
 # The work on one stage of a promising candidate's polish, at an effort of 1.
@@ -102,6 +103,10 @@ class Polisher:
             if model and model.is_permitted:
                 self._keep(model)
                 return
+
+    @property
+    def ranges(self) -> Ranges:
+        return self._table.ranges
 
     @property
     def leader(self) -> Node:
@@ -189,8 +194,9 @@ class Polisher:
         steps = 10 * (not is_flat or not is_distance)
         fits = (self._fitter.fit_under(form, sample, target, steps) for target in sample.targets)
         # The mean stands for the constant model, whichever noise is likelier.
-        model, *others = filter(None, fits)
-        return replace(model, score=min(fit.score for fit in (model, *others)))
+        if not (models := list(filter(None, fits))):
+            raise ValueError("For a constant prediction the loss is not finite, or has no minimum.")
+        return replace(models[0], score=min(model.score for model in models))
 
     def _polish(self, candidate: Candidate, effort: float) -> Node | None:
         table, fitter = self._table, self._fitter

@@ -47,18 +47,18 @@ class Sample:
 
     def atom_values(self, atom: Atom) -> np.ndarray:
         if not atom.arguments:
-            return self.columns[atom.column]
+            values = self.columns[atom.column]
+            return values - atom.origin if atom.origin else values
         if atom.name == TEMPLATE:
             return self.fill_template(atom)
-        values = self._known.get(atom)
-        if values is None:
+        if atom not in self._known:
             arguments = [self.values(argument) for argument in atom.arguments]
             is_group = atom.name == GROUP
             values = arguments[0] if is_group else operator_named(atom.name).apply(np, *arguments)
             if len(self._known) >= 256:
                 self._known.clear()
             self._known[atom] = values
-        return values
+        return self._known[atom]
 
 
 def stand_in(

@@ -15,7 +15,7 @@ from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pruning import pruned_forms, without_specks
 from jaxsr.expressions.polish.rewriting import expanded, regauged, shorter_forms
 from jaxsr.expressions.polish.sample import Sample
-from jaxsr.expressions.polish.snapping import snapped_forms
+from jaxsr.expressions.polish.snapping import rounded_forms, snapped_forms
 from jaxsr.expressions.polish.traversal import factors_of, rebuild, variants
 
 
@@ -72,9 +72,11 @@ class Simplifier:
         return None
 
     def _breaks(self, model: Model, trial: Model) -> bool:
-        """No gain is worth a breach of the user's constraints, as it could not be returned."""
+        """Whether the trial breaks constraints that the model keeps, or is a mere constant."""
         is_barred = model.is_permitted > trial.is_permitted and self._fitter.limits.is_strict
-        return is_barred or model.is_complete > trial.is_complete
+        # The archive has the constant already, and no move leads back from it.
+        is_lost = not nodes.used_columns(trial.node)
+        return is_barred or is_lost or model.is_complete > trial.is_complete
 
     def snap(self, model: Model) -> Model:
         self._fitter.charge(50 * model.count**2)
@@ -94,16 +96,20 @@ class Simplifier:
         return model
 
     def shrink(self, model: Model) -> Model:
-        """Prune whatever matters least until the model is within the limits."""
-        fitter = self._fitter
+        """Give up whatever matters least until the model is within the limits."""
+        fitter, is_strict = self._fitter, self._fitter.limits.is_strict
         while model.excess and fitter.work <= self._deadline:
             forms = pruned_forms(model, fitter, at_any_price=True)
+            forms = [*rounded_forms(model.form), *forms] if is_strict else forms
             bulk = self._bulk(model.form)
             smaller = (form for form in forms if self._bulk(form) < bulk)
             trials = (fitter.fit(gauged(form, model.sample), model.sample, 4) for form in smaller)
-            if (trial := next(filter(None, islice(trials, 3)), None)) is None:
+            # Prunings are ranked by the size that they save, which other limits care little about.
+            fits = filter(None, islice(trials, 12 if is_strict else 3))
+            best = min(fits, key=lambda t: t.score, default=None) if is_strict else next(fits, None)
+            if best is None:
                 break
-            model = trial
+            model = best
         return model
 
     def _bulk(self, form: Sum) -> tuple[float, int]:

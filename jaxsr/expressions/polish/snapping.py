@@ -14,7 +14,7 @@ from jaxsr.expressions.polish import criterion
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.constants import EXPONENTS, ZERO, Constant, closed_forms_between
 from jaxsr.expressions.polish.model import Model
-from jaxsr.expressions.polish.traversal import substitute, sums
+from jaxsr.expressions.polish.traversal import parameters, substitute, sums
 
 # About the length, in nats, of the term or factor that a zero removes.
 _ZERO_SAVING = 4.0
@@ -147,3 +147,11 @@ def snapped_forms(model: Model) -> Iterator[Sum]:
         posterior = _Posterior(model)
         posterior.make(snap)
         yield posterior.form()
+
+
+def rounded_forms(form: Sum) -> Iterator[Sum]:
+    """The form with one parameter less, whatever the data say: a half-integer power, or a one."""
+    exponents = {abs(p.value) for part in sums(form) for term in part for _, p in term.factors}
+    for value in parameters(form):
+        nearest = max(round(2 * min(value, 9)), 1) / 2 if value in exponents else 1.0
+        yield substitute(form, {value: Constant(nearest)})

@@ -88,7 +88,11 @@ class LossTarget(Target):
         self._unit = float(np.abs(self._roots(loss.ideal + loss.spread)).mean()) or 1.0
 
         def variance(errors: np.ndarray) -> float:
-            return float(np.nanmean(self.residual(y + errors) ** 2)) if loss.is_distance else 1e-12
+            return (
+                float(np.nansum(self.residual(y + errors) ** 2) / len(y))
+                if loss.is_distance
+                else 1e-12
+            )
 
         self.least_variance = max(variance(FLOAT64_ERROR * np.hypot(y, noise.unit)), 1e-30)
         self.floor = self.least_variance + variance(rounding.error(y)) / 30

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from jaxsr.expressions.nodes import Node, Number, Variable
+from jaxsr.expressions.nodes import Apply, Node, Number, Variable
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Atom, Sum, Term, add, apply, multiply, negate, power
 from jaxsr.expressions.polish.constants import HALF, MINUS_ONE, TWO, Constant, closed_form, negated
@@ -32,12 +32,20 @@ def read(node: Node, positive: Sequence[bool], literal: bool = False) -> Sum:
     if isinstance(node, Number):
         is_exact = node.value == 0 or (node.exact and closed_form(node.value) is not None)
         return algebra.constant(Constant(float(node.value), not is_exact))
+    match node:
+        case Apply("sub" | "add", (Variable(column), Number(value, exact=True))) if _is_far(value):
+            origin = value if node.name == "sub" else -value
+            return algebra.lone(Atom(algebra.VARIABLE, (), column, origin=origin))
     arguments = [read(argument, positive, literal) for argument in node.arguments]
     if node.name == "neg":
         return negate(arguments[0])
     if node.name in _ARITHMETIC and not literal:
         return _ARITHMETIC[node.name](*arguments)
     return apply(node.name, *arguments)
+
+
+def _is_far(origin: float) -> bool:
+    return abs(origin) >= 1000
 
 
 def sums(form: Sum) -> Iterator[Sum]:

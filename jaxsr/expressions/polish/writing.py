@@ -109,6 +109,10 @@ class Writer:
         return call("pow", base, _fraction(numerator, form.denominator))
 
     def atom(self, atom: Atom) -> Node:
+        if atom.origin:
+            if "sub" in self.allowed:
+                return call("sub", Variable(atom.column), Number(atom.origin, exact=True))
+            return call("add", Variable(atom.column), Number(-atom.origin, exact=True))
         if not atom.arguments:
             return Variable(atom.column)
         if atom.name == GROUP:

@@ -1,0 +1,63 @@
+"""Telling a pole that the data call for from one that only fits a stray row."""
+
+import math
+
+import numpy as np
+
+from jaxsr.expressions.polish import algebra
+from jaxsr.expressions.polish.algebra import GROUP, Atom, Factor
+from jaxsr.expressions.polish.model import Model
+from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.traversal import sums
+
+
+def has_pole(model: Model) -> bool:
+    """Whether a denominator changes sign between the rows."""
+    return any(
+        (exponent.value < 0 or atom.name == "tan") and _changes_sign(atom, model.sample)
+        for atom, exponent in _factors(model)
+    )
+
+
+def has_spike(model: Model) -> bool:
+    """Whether some factor varies on hardly more than a row or two."""
+    sample = model.sample
+    for atom, exponent in _factors(model) if sample.rows > 10 else ():
+        if not 0 < exponent.value < 8 or atom.name in ("exp", "tan", "pow"):
+            values = sample.values(algebra.lone(atom, exponent))
+            squares = np.sort((values - np.median(values)) ** 2)
+            if squares[: -_strays(sample)].sum() < 0.01 * squares.sum():
+                return True
+    return False
+
+
+def is_called_for(model: Model, rival: Model) -> bool:
+    """Whether the model is worth its length beside a rival, bar the rows where it gains most."""
+    own = model.solution.residual**2
+    other = np.nan_to_num(model.target.residual(rival.solution.values) ** 2, nan=np.inf)
+    kept = np.argsort(other - own)[: -_strays(model.sample)]
+    if not len(kept):
+        return False
+    floor = model.target.floor
+    gain = 0.5 * len(kept) * math.log((other[kept].mean() + floor) / (own[kept].mean() + floor))
+    return gain > (model.score - model.misfit) - (rival.score - rival.misfit)
+
+
+def _strays(sample: Sample) -> int:
+    return 2 + sample.rows // 200
+
+
+def _factors(model: Model) -> list[Factor]:
+    return [factor for part in sums(model.form) for term in part for factor in term.factors]
+
+
+def _changes_sign(atom: Atom, sample: Sample) -> bool:
+    if atom.name == GROUP and len(inner := atom.arguments[0]) == 1:
+        return any(p.value > 0 and _changes_sign(base, sample) for base, p in inner[0].factors)
+    if atom.name == "tan":
+        values = sample.values(algebra.apply("cos", *atom.arguments))
+    elif atom.name == "abs":
+        values = sample.values(atom.arguments[0])
+    else:
+        values = sample.atom_values(atom)
+    return bool(values.min() < 0 < values.max())
