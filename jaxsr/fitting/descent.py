@@ -91,7 +91,7 @@ def _loss_of_one(engine: Engine, task: Task, tree: Trees, route: Route) -> Any:
         loss, gradient = _loss_and_gradient(engine, task, trees, routes, constants[0][None])
         return loss[0], jnp.sum(gradient[0] * change[0])
 
-    return loss_at
+    return lambda constants: loss_at(constants.astype(jnp.float32))
 
 
 def checked_descent(optimizer: Any) -> Descent:

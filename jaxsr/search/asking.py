@@ -134,7 +134,9 @@ def _with_nudges(archive: Archive, brood: Brood, key: Array) -> Brood:
     nudged = parents._replace(value=parents.value * (1 + change))
     is_due = ~brood.valid | (jnp.arange(len(brood.valid)) % _NUDGED == _NUDGED - 1)
     is_due &= jnp.isfinite(archive.loss[brood.parent])
-    return Brood(choose(is_due, nudged, brood.trees), brood.valid | is_due, brood.parent)
+    return Brood(
+        choose(is_due, nudged, brood.trees), brood.valid | is_due, brood.parent.astype(jnp.int32)
+    )
 
 
 def _brood(state: State, formulas: Formulas) -> Brood:

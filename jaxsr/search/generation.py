@@ -12,7 +12,7 @@ from jaxsr.fitting.task import Task
 from jaxsr.search.archive import NICHES_PER_SIZE, Archive, admit, niche_of, select
 from jaxsr.search.settings import Settings
 from jaxsr.trees.rules import obeys
-from jaxsr.trees.tensors import Trees
+from jaxsr.trees.tensors import Trees, blank, choose
 from jaxsr.trees.variation import DRAWS, Limits, Palette, vary
 
 _TOURNAMENT = 5
@@ -52,6 +52,8 @@ def breed(settings: Settings, conditions: Conditions, archive: Archive, key: Arr
     )
     if settings.rules:
         valid &= obeys(settings.rules, operators, settings.max_size, trees)
+        # A lane with nothing to fit steps any tree, which then has a loss.
+        trees = choose(valid, trees, blank((children,), settings.nodes))
     return Brood(trees, valid, parent)
 
 

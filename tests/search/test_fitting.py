@@ -1,9 +1,11 @@
 import jax
 import numpy as np
+import optax
 import pytest
 from scipy.optimize import least_squares
 
 from jaxsr.engine.engine import Engine
+from jaxsr.fitting.descent import UPDATES, checked_descent
 from jaxsr.fitting.heads import Regression, errors_of, loss_of, make_head
 from jaxsr.fitting.newton import advance_fit, start_fit
 from jaxsr.fitting.race import race
@@ -75,3 +77,30 @@ def test_constants_reach_scipys_optimum(is_power):
     np.testing.assert_allclose(after, loss_of(head, ENGINE.values(fitted, X)), rtol=1e-3)
     assert after[1] < 1.05 * fit.loss[1]
     np.testing.assert_array_equal(fitted.value[3], trees.value[3])
+
+
+@pytest.mark.parametrize("optimizer", [optax.adam(0.02), optax.lbfgs()], ids=["adam", "lbfgs"])
+def test_a_descent_goes_where_plain_optax_does(optimizer):
+    engine = Engine(resolve_operators(["mul", "sin"]), "branching")
+    head = make_head(np.bool_(False), X[:0], np.sin(1.3 * X[0]) * NOISE, WEIGHT)
+    trees = from_postfix([[1, 0.5, "mul"], [0.9, 0, "mul", "sin"]], engine.operators, 8)
+    descent, route = checked_descent(optimizer), engine.route_to_constants(trees, 1)
+    advance = jax.jit(lambda path: descent.advance(engine, Regression(head, X), trees, route, path))
+    path = advance(descent.start(trees, route))
+
+    def loss(constants):
+        return loss_of(head, jax.numpy.sin(constants * X[0])[None])[0]
+
+    def update(carry, _):
+        constants, memory = carry
+        value, grad = jax.value_and_grad(loss)(constants)
+        step, memory = optimizer.update(
+            grad, memory, constants, value=value, grad=grad, value_fn=loss
+        )
+        return (constants + step, memory), value
+
+    start = jax.numpy.array([0.9])
+    (end, _), losses = jax.lax.scan(update, (start, optimizer.init(start)), length=UPDATES)
+    np.testing.assert_allclose(path.position[1], end, rtol=1e-3)
+    np.testing.assert_allclose(path.loss[1], losses.min(), rtol=1e-3)
+    assert path.loss[1] < 0.7 * losses[0]
