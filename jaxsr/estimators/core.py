@@ -11,6 +11,7 @@ from jaxtyping import Array, UInt32
 from sklearn.base import BaseEstimator
 
 from jaxsr.estimators.ask_tell import AskTell, require_one_state
+from jaxsr.estimators.controls import make_limits
 from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.terminals import Terminals
@@ -21,7 +22,6 @@ from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Number, Variable
 from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.expressions.polish.limits import Limits
-from jaxsr.hints import refuse_unknown
 from jaxsr.search import steps
 from jaxsr.search.pool import Scaling, make_pool
 from jaxsr.search.settings import Settings
@@ -135,11 +135,7 @@ class Search:
         return AskTell(self.settings, names, self._limits(names))
 
     def _limits(self, names: Sequence[str]) -> Limits:
-        required = self.constraints.required if self.constraints else ()
-        refuse_unknown(required, names, "required column")
-        return Limits(
-            self.settings.max_size, self.constraints, frozenset(map(names.index, required))
-        )
+        return make_limits(self.settings.max_size, self.constraints, None, names)
 
 
 def _checked(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, tuple[str, ...]]:

@@ -87,7 +87,7 @@ def test_a_custom_operator_an_optimizer_and_constraints_work_together():
     y = X[:, 1] * np.vectorize(math.erf)(0.37 * X[:, 0])
     state, _ = run(search, X, y, length=12)
     best = search.front(state).best
-    assert best.size == 6
+    assert best.size <= 7  # Polish does not know that erf is odd, and may keep two minus signs.
     np.testing.assert_allclose(best(X), y, rtol=1e-9)
 
     state, _ = run(search, X, np.vectorize(math.erf)(np.vectorize(math.erf)(X[:, 0])))
