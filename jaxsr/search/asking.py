@@ -16,8 +16,8 @@ from jaxsr.search import steps
 from jaxsr.search.archive import Archive
 from jaxsr.search.generation import Brood, breed, fit, settle
 from jaxsr.search.hall import Hall
-from jaxsr.search.islands import Island, conditions_of, entries, prepare, review
-from jaxsr.search.pool import make_pool
+from jaxsr.search.islands import Island, conditions_of, entries, fitting_rounds, prepare, review
+from jaxsr.search.pool import Pool, make_pool
 from jaxsr.search.settings import Settings
 from jaxsr.search.sharding import copied, each_island, into_hall, shared_out
 from jaxsr.trees.tensors import VARIABLE, Trees, choose, encode
@@ -49,7 +49,7 @@ def init(settings: Settings, columns: int, key: Array) -> State:
 def ask(settings: Settings, columns: int, state: State) -> tuple[State, Formulas]:
     _, pool, islands, hall = state.search
 
-    def one(island: Island, key: Array) -> tuple[Island, Brood]:
+    def one(pool: Pool, hall: Hall, island: Island, key: Array) -> tuple[Island, Brood]:
         for_run, for_brood, for_nudges = jax.random.split(key, 3)
         restarted = partial(prepare, settings, pool, hall, key=for_run)
         island = lax.cond(island.patience > 0, lambda island: island, restarted, island)
@@ -59,7 +59,7 @@ def ask(settings: Settings, columns: int, state: State) -> tuple[State, Formulas
         return island, _with_nudges(island.archive, brood, for_nudges)
 
     keys = jax.random.split(state.search.key, 1 + settings.islands)
-    islands, brood = each_island(settings, one, islands, keys[1:])
+    islands, brood = each_island(settings, one, (pool, hall), (islands, keys[1:]))
     search = steps.placed(settings, steps.State(keys[0], pool, islands, hall))
     formulas = Formulas.of(settings.engine, _flat(brood.trees), columns, settings.constants)
     return state._replace(search=search, valid=brood.valid, parent=brood.parent), formulas
@@ -68,14 +68,13 @@ def ask(settings: Settings, columns: int, state: State) -> tuple[State, Formulas
 def tune(
     settings: Settings, columns: int, state: State, formulas: Formulas, function: Callable[..., Any]
 ) -> tuple[Formulas, Float[Array, " trees"]]:
-    task = Fitness(function, columns, settings.constants, _unit(state.scale))
+    def one(scale: Array, island: Island, brood: Brood) -> tuple[Brood, Array]:
+        task = Fitness(function, columns, settings.constants, scale)
+        return fit(settings, task, fitting_rounds(island.run), island.archive, brood)
 
-    def one(island: Island, brood: Brood) -> tuple[Brood, Array]:
-        rounds = conditions_of(settings, state.search.hall, island.run).rounds
-        return fit(settings, task, rounds, island.archive, brood)
-
-    brood, loss = _flat(each_island(settings, one, state.search.islands, _brood(state, formulas)))
-    return Formulas.of(settings.engine, brood.trees, columns, settings.constants), loss * task.scale
+    scale, own = _unit(state.scale), (state.search.islands, _brood(state, formulas))
+    brood, loss = _flat(each_island(settings, one, (scale,), own))
+    return Formulas.of(settings.engine, brood.trees, columns, settings.constants), loss * scale
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -88,10 +87,10 @@ def tell(
     scale = lax.cond(state.scale > 0, lambda _: state.scale, _poor_loss, losses)
     generation = state.generation + 1
 
-    def one(island: Island, brood: Brood, loss: Array) -> tuple[Island, Hall]:
+    def one(is_due: Array, island: Island, brood: Brood, loss: Array) -> tuple[Island, Hall]:
         island = island._replace(archive=settle(settings, island.archive, brood, loss))
         best = island.archive.best_by_size()
-        island = choose(generation % settings.generations == 0, review(island, best), island)
+        island = choose(is_due, review(island, best), island)
         # The archive may hold heirs, whose losses are made up, so the hall takes only children.
         of_size = brood.trees.length == jnp.arange(1, settings.nodes + 1)[:, None]
         by_size = jnp.where(of_size & _has_all(brood.trees, required), loss, jnp.inf)
@@ -100,7 +99,8 @@ def tell(
 
     key, pool, islands, hall = state.search
     shares = jnp.maximum(losses / _unit(scale), LOWEST)
-    islands, hall = into_hall(settings, hall, one, islands, _brood(state, formulas), shares)
+    is_due, own = generation % settings.generations == 0, (islands, _brood(state, formulas), shares)
+    islands, hall = into_hall(settings, hall, one, (is_due,), own)
     search = steps.placed(settings, steps.State(key, pool, islands, hall))
     counts = copied(settings, (generation, scale, jnp.minimum(state.lowest, losses.min())))
     return State(search, state.valid, state.parent, *counts)

@@ -55,6 +55,10 @@ def prepare(settings: Settings, pool: Pool, hall: Hall, island: Island, key: Arr
     return choose(island.patience > 0, island, _restart(settings, pool, hall, island, key))
 
 
+def fitting_rounds(run: Run) -> Int[Array, ""]:
+    return jnp.where(run.rich, _RICH_ROUNDS, _PLAIN_ROUNDS)
+
+
 def conditions_of(settings: Settings, hall: Hall, run: Run) -> Conditions:
     def visitors(field: Array) -> Array:
         smallest = field[: len(HEADS), :_LARGEST_VISITOR]
@@ -63,7 +67,7 @@ def conditions_of(settings: Settings, hall: Hall, run: Run) -> Conditions:
     return Conditions(
         run.palette,
         Limits(run.max_size, settings.constants),
-        jnp.where(run.rich, _RICH_ROUNDS, _PLAIN_ROUNDS),
+        fitting_rounds(run),
         jax.tree.map(visitors, hall.trees),
     )
 

@@ -16,32 +16,36 @@ from jaxsr.search.hall import Hall, merge
 from jaxsr.search.settings import Settings
 
 _AXIS = "islands"
-_BY_ISLAND = PartitionSpec(_AXIS)
+_BY_ISLAND, _WHOLE = PartitionSpec(_AXIS), PartitionSpec()
 
 Arrays = TypeVar("Arrays")
 
 
-def each_island(settings: Settings, one: Callable[..., Any], *arguments: Any) -> Any:
-    """Like `vmap(one)(*arguments)`."""
-    return _on_each_device(settings, partial(_map, settings, one))(*arguments)
+def each_island(settings: Settings, one: Callable[..., Any], common: Any, own: Any) -> Any:
+    """`one(*common, *own)`, mapped over the first axis of `own`.
+
+    `one` must not close over parts of a state: `shard_map` has to be handed what is on its devices.
+    """
+    return _on_each_device(settings, partial(_map, settings, one), _BY_ISLAND)(common, own)
 
 
 def into_hall(
-    settings: Settings, hall: Hall, one: Callable[..., tuple[Arrays, Hall]], *arguments: Any
+    settings: Settings, hall: Hall, one: Callable[..., tuple[Arrays, Hall]], common: Any, own: Any
 ) -> tuple[Arrays, Hall]:
     """Like `each_island`, for a function that also gives entries, which are merged into the hall.
 
     They are merged in the islands' order, so the result does not depend on the number of devices.
     """
 
-    def share(*arguments: Any) -> tuple[Arrays, Hall]:
-        results, entries = _map(settings, one, *arguments)
+    def share(whole: tuple[Hall, Any], own: Any) -> tuple[Arrays, Hall]:
+        hall, common = whole
+        results, entries = _map(settings, one, common, own)
         merged = _merge_all(hall, entries)
         if settings.devices:
             merged = _merge_all(hall, lax.all_gather(merged, _AXIS))
         return results, merged
 
-    return _on_each_device(settings, share, (_BY_ISLAND, PartitionSpec()))(*arguments)
+    return _on_each_device(settings, share, (_BY_ISLAND, _WHOLE))((hall, common), own)
 
 
 def shared_out(settings: Settings, arrays: Arrays) -> Arrays:
@@ -50,13 +54,13 @@ def shared_out(settings: Settings, arrays: Arrays) -> Arrays:
 
 
 def copied(settings: Settings, arrays: Arrays) -> Arrays:
-    return _laid_out(settings, arrays, PartitionSpec())
+    return _laid_out(settings, arrays, _WHOLE)
 
 
-def _map(settings: Settings, one: Callable[..., Any], *arguments: Any) -> Any:
+def _map(settings: Settings, one: Callable[..., Any], common: Any, own: Any) -> Any:
     if settings.engine.launcher == "branching":  # In turn, each does only the work it needs.
-        return lax.map(lambda own: one(*own), arguments)
-    return jax.vmap(one)(*arguments)
+        return lax.map(lambda parts: one(*common, *parts), own)
+    return jax.vmap(partial(one, *common))(*own)
 
 
 def _merge_all(hall: Hall, others: Hall) -> Hall:
@@ -68,12 +72,16 @@ def _mesh(settings: Settings) -> Mesh:
 
 
 def _on_each_device(
-    settings: Settings, function: Callable[..., Any], results: Any = _BY_ISLAND
+    settings: Settings, function: Callable[..., Any], results: Any
 ) -> Callable[..., Any]:
     if not settings.devices:
         return function
     return jax.shard_map(
-        function, mesh=_mesh(settings), in_specs=_BY_ISLAND, out_specs=results, check_vma=False
+        function,
+        mesh=_mesh(settings),
+        in_specs=(_WHOLE, _BY_ISLAND),
+        out_specs=results,
+        check_vma=False,
     )
 
 

@@ -45,8 +45,8 @@ def init(settings: Settings, key: Array, pool: Pool, first_island: Array | int =
 @partial(jax.jit, static_argnums=0)
 def step(settings: Settings, state: State) -> tuple[State, Info]:
     keys = jax.random.split(state.key, 1 + settings.islands)
-    one = partial(advance, settings, state.pool, state.hall)
-    islands, hall = into_hall(settings, state.hall, one, state.islands, keys[1:])
+    common, own = (state.pool, state.hall), (state.islands, keys[1:])
+    islands, hall = into_hall(settings, state.hall, partial(advance, settings), common, own)
     info = Info(jnp.exp(hall.score.min()), jnp.sum(islands.runs - 1))
     return placed(settings, State(keys[0], state.pool, islands, hall)), info
 
