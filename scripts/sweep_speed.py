@@ -21,8 +21,9 @@ import numpy as np
 import pandas as pd
 from machine import describe_machine
 
-from jaxsr.cli.sweep import read_plan
+from jaxsr.cli.config import read_toml
 from jaxsr.estimators.documents import read_document
+from jaxsr.experiments.sweeps.config import read_sweep
 from jaxsr.experiments.sweeps.ledger import open_ledger
 
 _ONE_SECOND = "[model]\ntime_limit = 1"
@@ -71,10 +72,10 @@ def overhead(folder: Path, runs: int = 200, *, on_laws: bool = False) -> None:
 
 def report(folder: Path, runs: int = 10_000) -> None:
     """Real records, copied with scattered errors: fitting so many would take hours."""
-    grid = "[grid]\nmax_size = [12, 16, 20, 24, 28, 32, 36, 40]"
-    config = prepare(folder, f"seeds = {max(1, runs // 200)}\n{_ONE_SECOND}\n{grid}", tables=25)
+    grid = "[grid]\ntime_limit = [1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7]"
+    config = prepare(folder, f"seeds = {max(1, runs // 200)}\n{grid}", tables=25)
     records = [read_document(path) for path in (folder / "warm/runs").iterdir()]
-    plan, rng = read_plan(config, [], None, None), np.random.default_rng(0)
+    plan, rng = read_sweep(read_toml(config), folder), np.random.default_rng(0)
     with open_ledger(folder / "out", plan, print) as ledger:
         for run in plan.runs:
             record = records[run.place[1]]

@@ -81,7 +81,7 @@ def run_sweep(plan: Plan, out: Path, workers: int | None, scheduler: str | None)
             pool = DaskPool(scheduler) if scheduler else LocalPool(local)
             with closing(pool):
                 note(f"Doing {count(len(runs), 'run')} on {pool.describe()}.")
-                with watching_runs(plan, len(runs), pool.capacity()) as watch:
+                with watching_runs(plan, len(runs)) as watch:
                     run_all(runs, pool, ledger, watch, _work)
     rows = ledger.index.rows(ledger.results)
     print_summary(rows)

@@ -25,7 +25,7 @@ def describe_run(plan: Plan, run: Run) -> str:
 
 
 @contextmanager
-def watching_runs(plan: Plan, total: int, at_once: int) -> Iterator[Watcher]:
+def watching_runs(plan: Plan, total: int) -> Iterator[Watcher]:
     """A bar on a terminal; elsewhere, a line for each run."""
     console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
@@ -37,7 +37,7 @@ def watching_runs(plan: Plan, total: int, at_once: int) -> Iterator[Watcher]:
         redirect_stdout=False,
     )
     task = bar.add_task("Starting. The first runs on a machine compile.", total=total)
-    began, warm, done = time.monotonic(), 0.0, 0
+    began, done, worked, compiled = time.monotonic(), 0, 0.0, 0.0
     warned: set[str] = set()
 
     def show(line: str) -> None:
@@ -45,12 +45,11 @@ def watching_runs(plan: Plan, total: int, at_once: int) -> Iterator[Watcher]:
             console.print(Text(printable(line)), soft_wrap=True)
 
     def watch(run: Run, record: dict[str, Any]) -> None:
-        nonlocal done, warm
+        nonlocal done, worked, compiled
         done, results = done + 1, record["results"]
-        now = time.monotonic()
-        # The first runs also start their workers and compile, so later ones give the pace.
-        pace = (now - began) / done if done <= at_once else (now - warm) / (done - at_once)
-        warm = now if done <= at_once else warm
+        worked += record.get("total_seconds", 0.0)
+        compiled += results.get("compile_seconds", 0.0)  # Later runs reuse the code.
+        pace = (time.monotonic() - began) / done * (1 - compiled / worked if worked else 1)
         left = f"{timedelta(seconds=round(pace * (total - done)))} left"
         bar.update(task, advance=1, description=left)
         if results["status"] != "finished" or not console.is_interactive:

@@ -98,5 +98,5 @@ class PaperProtocol(FormulaModel):
             compiling += last.compile_seconds
             if last.stopped in ("exact", "interrupted"):
                 break
-        totals = {"evaluations": evaluations, "seconds": seconds, "compile_seconds": compiling}
-        return fronts, last._replace(seed=self.random_state, **totals)
+        last = last._replace(evaluations=evaluations, seconds=seconds, compile_seconds=compiling)
+        return fronts, last._replace(seed=self.random_state)

@@ -70,7 +70,7 @@ def _boxes(axes: Axes, samples: Sequence[np.ndarray], inks: Sequence[str], metri
     if metric == "test_error":
         low, high = EXACT, min(10 * high, _WORST)
     else:
-        low, high = (low / 10, high * 10) if metric in ERRORS else (0, high * 1.2)
+        low, high = (min(low, EXACT), high * 10) if metric in ERRORS else (0, high * 1.2)
     for place, (sample, ink) in enumerate(zip(samples, inks, strict=True)):
         axes.boxplot(
             np.clip(sample, low, high),
@@ -109,14 +109,15 @@ def _medians(
         return
     first, last = places.min(), places.max()
     grid = np.geomspace(first, 1.3 * last, 120) if is_time else np.arange(first, last + 2)
-    for group, ink in zip(groups, inks, strict=True):
+    # Later lines are thinner, so that one does not hide another with the same values.
+    for group, ink, width in zip(groups, inks, np.linspace(3.2, 1.2, len(inks)), strict=True):
         steps = [
             np.append(np.inf, np.clip(y, EXACT, _WORST))[np.searchsorted(x, grid, "right")]
             for x, y in group
         ]
         low, middle, high = np.quantile(steps, [0.25, 0.5, 0.75], axis=0, method="inverted_cdf")
-        axes.step(grid, middle, color=ink, where="post")
-        axes.fill_between(grid, low, high, step="post", color=ink, alpha=0.15, linewidth=0)
+        axes.step(grid, middle, color=ink, linewidth=width, where="post")
+        axes.fill_between(grid, low, high, step="post", color=ink, alpha=0.1, linewidth=0)
     if axes.dataLim.y1 > 0:
         _logarithmic(axes, "y")
     if is_time:

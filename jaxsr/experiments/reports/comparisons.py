@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ _PLACE = ["suite", "noise", "problem"]
 _COLUMNS = [*_PLACE, "better", "worse", "runs_better", "runs_worse", "u", "p"]
 
 
-class Comparisons(NamedTuple):
+@dataclass(frozen=True)
+class Comparisons:
     """`count` is of one-sided tests. Past `MAX_TESTS`, none is made."""
 
     count: int

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -20,7 +21,8 @@ from jaxsr.expressions.parsing import parse
 _MOST_CHARTS, _MOST_SECTIONS, _MOST_ROWS = 24, 150, 100
 
 
-class Findings(NamedTuple):
+@dataclass(frozen=True)
+class Findings:
     index: Index
     metric: str
     runs: pd.DataFrame
@@ -47,7 +49,7 @@ def render(findings: Findings, only: Sequence[str] = ()) -> str:
     page, runs = _Page(findings), findings.runs
     failed = runs[runs["failed"]]
     return environment.get_template("page.html").render(
-        findings._asdict(),
+        vars(findings),
         title=findings.index.title,
         colours=page.colours,
         pooled=list(page.pooled()),

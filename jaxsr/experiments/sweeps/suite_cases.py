@@ -60,7 +60,7 @@ def _law_case(
         draw=partial(trial, problem, srbench_rule),
         truth=problem.formula,
         held_out=problem.held_out,
-        units=units and {"X": {x: units[name] for x, name in columns.items()}, "y": units[None]},
+        units={"X": {x: units[n] for x, n in columns.items()}, "y": units[None]} if units else None,
     )
 
 
