@@ -15,6 +15,7 @@ from jaxsr.experiments.sweeps.cluster import DaskPool
 from jaxsr.experiments.sweeps.config import read_sweep
 from jaxsr.experiments.sweeps.execution import execute
 from jaxsr.experiments.sweeps.folder import RESULTS, RUNS
+from jaxsr.experiments.sweeps.grid import grid_axes
 from jaxsr.experiments.sweeps.ledger import finished_runs, open_ledger
 from jaxsr.experiments.sweeps.local import LocalPool
 from jaxsr.experiments.sweeps.placement import places
@@ -50,8 +51,9 @@ def _apply(change: str, document: dict[str, Any]) -> None:
     except tomllib.TOMLDecodeError:
         value = text  # A shell takes the quotes off words.
     heading, _, rest = key.partition(".")
-    if heading == "model" and isinstance(grid := document.get("grid"), dict):
-        grid.pop(rest, None)  # It would override the change.
+    if heading == "model" and isinstance(document.get("grid"), dict):
+        # The grid would override the change.
+        document["grid"] = {k: v for k, v in grid_axes(document["grid"]) if k != rest}
     *headings, last = key.split(".")
     for heading in headings:
         if not isinstance(document := document.setdefault(heading, {}), dict):

@@ -39,6 +39,15 @@ def test_rows_of_weight_zero_are_neither_fitted_nor_tested(tmp_path):
     assert results(tmp_path)["test_error"][0] < 1e-9
 
 
+def test_log_odds_are_judged_as_probabilities(tmp_path, monkeypatch):
+    table = write_table(tmp_path / "table.csv")
+    table.assign(y=1 / (1 + np.exp(table["b"] - table["a"]))).to_csv(tmp_path / "table.csv")
+    monkeypatch.setattr(jaxsr.SymbolicRegressor, "fit", lambda *_, **__: None)
+    trial = plan_of(TABLE, tmp_path).cases[0].draw(0, 0.0)
+    trial.fit(jaxsr.SymbolicRegressor(loss="logistic"), None)
+    assert trial.error(jaxsr.parse("a - b")) < 1e-12
+
+
 def test_a_failure_is_recorded_and_tried_again(tmp_path, monkeypatch):
     text = TABLE + FFX + "[grid]\nmax_size = [9, 11]"
     fit = jaxsr.FFXRegressor.fit

@@ -41,7 +41,7 @@ class Case(NamedTuple):
     truth: str = ""
     held_out: bool = False  # Its name and formulas are shown nowhere.
     units: Mapping[str, Any] | None = None
-    is_conserved: bool = False  # Its equations equal a constant, not zero.
+    arguments: tuple[str, ...] = ()  # What `fit` gets besides X and y.
     remark: str = ""  # What was read.
 
 
@@ -53,6 +53,12 @@ class Rows(NamedTuple):
     weights: Any
     sigma: Any
     groups: Any
+
+    @property
+    def arguments(self) -> dict[str, np.ndarray]:
+        """What `fit` gets besides X and y."""
+        given = {"sample_weight": self.weights, "sigma": self.sigma, "groups": self.groups}
+        return {name: values for name, values in given.items() if values is not None}
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.X[rows], *(None if part is None else part[rows] for part in self[1:]))

@@ -11,9 +11,16 @@ class DaskPool:
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise ValueError("--scheduler needs Dask. Run: pip install distributed") from None
         self._address = address
+        try:
+            get_address_host_port(address, strict=False)
+        except (ValueError, NotImplementedError):
+            raise ValueError(
+                f"--scheduler must be like tcp://HOST:8786, not {address!r}."
+            ) from None
         try:
             self._client = Client(address, set_as_default=False)
         except OSError:

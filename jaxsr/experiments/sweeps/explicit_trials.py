@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from jaxsr.estimators.job import Callback
 from jaxsr.estimators.validation import NamedArray
@@ -19,6 +20,8 @@ _SIMILARITY_ROWS = 256
 
 
 class _Regression:
+    _is_log_odds = False  # Then the error is that of the probability.
+
     def __init__(self, sample: Sample, names: Sequence[str], test_weights: Any = None) -> None:
         self.sample, self.names = sample, names
         y = sample.y_test
@@ -37,7 +40,8 @@ class _Regression:
     def error(self, expression: Expression, rows: int | None = CURVE_ROWS) -> float:
         """The RMS error over the standard deviation of y."""
         with np.errstate(all="ignore"):
-            errors = expression(self.sample.X_test[:rows]) - self.sample.y_test[:rows]
+            values = expression(self.sample.X_test[:rows])
+            errors = (expit(values) if self._is_log_odds else values) - self.sample.y_test[:rows]
             error = self._rms(errors / self._spread)
         return error if np.isfinite(error) else np.inf
 
@@ -64,12 +68,13 @@ class TableTrial(_Regression):
         train, test = split.draw(rows, rng)
         sample = Sample(train.X, with_noise(train.y, noise, rng), test.X, test.y)
         super().__init__(sample, names, test.weights)
-        extras = {"sample_weight": train.weights, "sigma": train.sigma}
-        self._extras = {name: values for name, values in extras.items() if values is not None}
+        self._arguments = train.arguments
 
     def fit(self, model: Any, callback: Callback) -> None:
         X = NamedArray(self.sample.X, self.names)
-        model.fit(X, self.sample.y, callback=callback, **self._extras)
+        model.fit(X, self.sample.y, callback=callback, **self._arguments)
+        loss = getattr(model, "loss", None)
+        self._is_log_odds = getattr(loss, "name", loss) == "logistic"
 
 
 class LawTrial(_Regression):

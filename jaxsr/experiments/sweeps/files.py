@@ -101,7 +101,7 @@ def _case(name: str, path: Path, options: dict[str, Any], is_implicit: bool) -> 
         names=tuple(data.names),
         data={"hash": digest(data.names, *rows), **split._asdict()},
         draw=partial(PointsTrial if is_implicit else TableTrial, rows, data.names, split),
-        is_conserved=rows.groups is not None,
+        arguments=tuple(rows.arguments),
         remark=" ".join(data.notes),
     )
 

@@ -41,7 +41,10 @@ class Index(NamedTuple):
         """`ids` gives the files of runs that an earlier release named otherwise."""
         problems = [
             {"suite": case.suite, "problem": case.name, "held_out": case.held_out}
-            | {"tested": case.data.get("test_fraction") != 0, "conserved": case.is_conserved}
+            | {
+                "tested": case.data.get("test_fraction") != 0,
+                "conserved": "groups" in case.arguments,
+            }
             | ({} if case.held_out else {"truth": case.truth, "names": list(case.names)})
             for case in plan.cases
         ]

@@ -33,7 +33,7 @@ def read_settings(document: Mapping[str, Any], estimator: str) -> list[Setting]:
     """Every setting, checked. `estimator` is for those that name none."""
     model = merged({"estimator": estimator}, values.table("model", document.get("model", {})))
     model.pop("random_state", None)  # It is the first of the seeds.
-    grid = dict(_axes(values.table("grid", document.get("grid", {}))))
+    grid = dict(grid_axes(values.table("grid", document.get("grid", {}))))
     for key in (key for key in SWITCHES if key in document):
         if key in grid:
             raise ValueError(f"{key} is given both at the top of the file and in [grid].")
@@ -53,10 +53,10 @@ def read_settings(document: Mapping[str, Any], estimator: str) -> list[Setting]:
     return settings
 
 
-def _axes(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+def grid_axes(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     for key, value in grid.items():
         if isinstance(value, dict) and value and not prefix:  # TOML's reading of a.b = [...]
-            yield from _axes(value, f"{key}.")
+            yield from grid_axes(value, f"{key}.")
         elif key in ("random_state", "seed"):
             raise ValueError(f"In place of {key} in [grid], put seeds at the top of the file.")
         elif not isinstance(value, list):

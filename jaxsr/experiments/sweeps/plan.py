@@ -11,6 +11,7 @@ from jaxsr.estimators.parameters import to_table
 from jaxsr.experiments.sweeps.cases import Case, Trial, digest
 from jaxsr.experiments.sweeps.grid import Setting
 from jaxsr.experiments.sweeps.models import build
+from jaxsr.experiments.sweeps.pairing import check_pairing
 
 MAX_RUNS = 200_000
 _SETTINGS_AT_ONCE = 4  # A worker keeps only so much compiled code.
@@ -64,7 +65,11 @@ class Plan:
             table = setting.table
             if setting.known_units and case.units:
                 table = table | {"units": dict(case.units)}
-            settings = _resolved(setting.estimator, table)
+            try:
+                check_pairing(model := build(setting.estimator, table), case)
+            except ValueError as error:
+                raise ValueError(f"On {case.name}, with {setting.label}: {error}") from None
+            settings = _resolved(model)
             shared = {"estimator": setting.estimator, "settings": settings, "data": case.data}
             for noise, seed in itertools.product(self.noise, self.seeds):
                 identity = shared | {"noise": noise, "seed": seed}
@@ -93,12 +98,12 @@ def present_id(run: Mapping[str, Any]) -> str | None:
 @lru_cache(maxsize=1024)
 def _with_new_defaults(estimator: str, settings: str) -> dict[str, Any] | None:
     try:
-        return _resolved(estimator, json.loads(settings))
+        return _resolved(build(estimator, json.loads(settings)))
     except (ValueError, TypeError):
         return None
 
 
-def _resolved(estimator: str, table: Mapping[str, Any]) -> dict[str, Any]:
-    settings = to_table(build(estimator, table))
+def _resolved(model: Any) -> dict[str, Any]:
+    settings = to_table(model)
     settings.pop("random_state", None)
     return settings
