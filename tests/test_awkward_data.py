@@ -1,6 +1,5 @@
 """Inputs that break other tools, each with its right result."""
 
-
 import jax
 import numpy as np
 import pandas as pd

@@ -47,6 +47,15 @@ def test_commands(page):
             assert "radius_km**(3/2)/sqrt(planet_mass_kg)" in result.stdout.splitlines()[-1]
 
 
+def test_the_config_of_controls():
+    [text] = blocks(ROOT / "docs" / "controls.md", "toml")
+    Path("controls.toml").write_text(text, "utf-8")
+    command = "fit configs/moons.csv --config controls.toml --time-limit 1"
+    result = CliRunner().invoke(app, command.split())
+    assert result.exit_code == 0, result.output
+    assert "kilometer" in result.stdout
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

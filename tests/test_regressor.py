@@ -10,6 +10,8 @@ from sklearn.base import clone
 
 import jaxsr
 from jaxsr.estimators import program
+from jaxsr.estimators.pursuit import Pursuit
+from jaxsr.estimators.views import TableViews
 from jaxsr.search import steps
 
 rng = np.random.default_rng(0)
@@ -149,3 +151,20 @@ def test_bad_input_is_refused_before_compiling(options, y, message, monkeypatch)
     monkeypatch.setattr(program, "_compiled", None)
     with pytest.raises(ValueError, match=message):
         jaxsr.SymbolicRegressor(**options).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(TableViews, "begin"), (Pursuit, "finish"), (jaxsr.SymbolicRegressor, "_set_result")],
+)
+def test_ctrl_c_loses_nothing_at_any_stage(owner, name, monkeypatch):
+    original = getattr(owner, name)
+
+    def interrupted(*arguments, **options):
+        signal.raise_signal(signal.SIGINT)
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, interrupted)
+    model = jaxsr.SymbolicRegressor(max_evaluations=10_000, random_state=0).fit(X, NOISY)
+    assert np.isfinite(model.predict(X)).all()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

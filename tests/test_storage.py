@@ -25,6 +25,22 @@ def test_a_version_1_file_opens():
     assert model.best_.ranges == ((0.0, 10.0), (1.0, 5.0))
 
 
+def test_a_version_1_file_with_controls_and_two_targets_opens():
+    model = jaxsr.load(VERSION_1.with_name("model_with_controls_version_1.json"))
+    np.testing.assert_allclose(model.predict([[2.0, 3.0]]), [[2.6 * 6, 1.3 * 1.5]], rtol=1e-9)
+    assert model.loss == jaxsr.Loss("huber", 0.5)
+    assert model.constraints.max_depth == 6
+    assert [sorted(parts) for parts in model.parts_] == [["f", "g"]] * 2
+    assert model.constants_with_units()[1][1]["c0"].dimensionless
+    assert model.predict_interval([[2.0, 3.0]], sigma=0.1)[0].shape == (1, 2)
+
+
+def test_a_version_1_file_of_an_implicit_model_opens():
+    model = jaxsr.load(VERSION_1.with_name("model_implicit_version_1.json"))
+    assert [str(equation) for equation in model.equations_] == ["x0**2 + x1**2 - 1"]
+    assert model.distance([[0.6, 0.8]]) == pytest.approx(0, abs=1e-12)
+
+
 def test_a_regressor_survives_whole(tmp_path):
     model = jaxsr.load(VERSION_1).set_params(max_size=np.int64(9), operators=("add", "div"))
     del model.feature_names_in_
@@ -66,8 +82,10 @@ def places(value):
         yield from places(value[key])
 
 
-def test_any_field_may_be_wrong_even_with_a_right_checksum(tmp_path):
-    original, generator = json.loads(VERSION_1.read_text()), random.Random(0)
+@pytest.mark.parametrize("name", ["model", "model_with_controls", "model_implicit"])
+def test_any_field_may_be_wrong_even_with_a_right_checksum(tmp_path, name):
+    text = VERSION_1.with_name(f"{name}_version_1.json").read_text()
+    original, generator = json.loads(text), random.Random(0)
     for _ in range(300):
         document = copy.deepcopy(original)
         holder, key = generator.choice(list(places(document)))

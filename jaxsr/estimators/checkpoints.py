@@ -72,8 +72,17 @@ class Checkpoint:
                 "Remove it, or name another file"
             )
         self.seed, self.seconds = field(document, "seed", int), field(document, "seconds", float)
+        if not (0 <= self.seed < 2**32 and 0 <= self.seconds < math.inf):
+            raise ValueError("its seed or its time makes no sense")
         for target, record in field(document, "targets", dict).items():
             leg, steps, improved_at = (field(record, name, int) for name in Milestone._fields[:3])
             score, kept = field(record, "score", float, NoneType), field(record, "kept", list)
             score = math.inf if score is None else score
+            is_text = all(
+                type(ts) is list and ts and all(type(t) is str for t in ts) for ts in kept
+            )
+            if not (
+                is_text and 0 <= min(leg, improved_at) and max(leg, improved_at) <= steps < 2**62
+            ):
+                raise ValueError(f"its record of target {target} makes no sense")
             self.milestones[int(target)] = Milestone(leg, steps, improved_at, score, kept)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from jaxsr.estimators.ffx_options import checked_operators, checked_options
 from jaxsr.estimators.ffx_search import run_ffx
 from jaxsr.estimators.formula_model import FormulaModel
+from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Callback
 from jaxsr.estimators.options import require_integer, require_seconds
 from jaxsr.estimators.validation import training_data
@@ -71,14 +72,15 @@ class FFXRegressor(FormulaModel):
         self.check_options()
         began = time.perf_counter()
         table = training_data(self, X, y, sample_weight)
-        front, report = run_ffx(
-            *table,
-            options=checked_options(self.options),
-            operators=checked_operators(self.operators),
-            max_size=self.max_size,
-            time_limit=self.time_limit,
-            began=began,
-            callback=callback,
-        )
-        self._set_result(front, report, *table[:3])
+        with deferred_interrupt():  # Until the result is safe.
+            front, report = run_ffx(
+                *table,
+                options=checked_options(self.options),
+                operators=checked_operators(self.operators),
+                max_size=self.max_size,
+                time_limit=self.time_limit,
+                began=began,
+                callback=callback,
+            )
+            self._set_result(front, report, *table[:3])
         return self

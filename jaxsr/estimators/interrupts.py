@@ -5,31 +5,41 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar, cast
 
 T = TypeVar("T")
+
+
+class _Request(threading.Event):
+    """The handler of the first Ctrl-C."""
+
+    def __call__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.set()
+
+
+_current: ContextVar[_Request | None] = ContextVar("interrupt", default=None)
 
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
     """An event that the first Ctrl-C sets. A second raises `KeyboardInterrupt` as usual.
 
-    A handler that the program installed itself is left in charge.
+    Nested uses share the event. A handler that the program installed itself is left in charge.
     """
-    requested = threading.Event()
+    requested = _current.get() or _Request()
     in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    is_unhandled = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if _current.get() or not (in_main_thread and is_unhandled):
         yield requested
         return
-
-    def request(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        requested.set()
-
-    signal.signal(signal.SIGINT, request)
+    token = _current.set(requested)
     try:
+        signal.signal(signal.SIGINT, requested)
         yield requested
     finally:
+        _current.reset(token)
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

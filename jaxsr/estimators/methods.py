@@ -40,11 +40,10 @@ def _ffx(options: FFXOptions, default_operators: tuple[str, ...], job: Job) -> t
 
 
 def _in_turn(method: Callable[[Job], tuple[Front, Report]], tasks: Sequence[Task]) -> list[Result]:
-    """Each target gets an equal share of any time limit; after Ctrl-C, next to none."""
+    """Each target gets an equal share of any time limit."""
     results: list[Result] = []
     for job, _ in tasks:
-        is_interrupted = any(result.report.stopped == "interrupted" for result in results)
-        seconds = 1e-9 if is_interrupted else job.budget.seconds and job.budget.seconds / len(tasks)
+        seconds = job.budget.seconds and job.budget.seconds / len(tasks)
         began = time.perf_counter() if results else job.began
         share = job._replace(budget=job.budget._replace(seconds=seconds), began=began)
         results.append(Result(*method(share), {}))

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_random_state
 from jaxsr.estimators.checkpoints import Checkpoint
 from jaxsr.estimators.controls import GuessReader, check_controls, make_limits
 from jaxsr.estimators.documents import field
-from jaxsr.estimators.job import Budget, Callback, Controls, Job, Task
+from jaxsr.estimators.interrupts import deferred_interrupt
+from jaxsr.estimators.job import Budget, Callback, Controls, Job, Result, Task
 from jaxsr.estimators.many_targets import ManyTargets, for_each_target
 from jaxsr.estimators.merging import merged
 from jaxsr.estimators.methods import CONTROLLED, METHODS
@@ -184,8 +185,14 @@ class SymbolicRegressor(ManyTargets):
             began=began,
             callback=callback,
         )
-        results = METHODS[self.method](self._tasks(job, rows, resumed))
+        tasks = self._tasks(job, rows, resumed)
+        with deferred_interrupt():  # Until the results are safe.
+            results = METHODS[self.method](tasks)
+            self._keep(results, X, table)
+        _warn_of_few_rows(len(rows.X), is_exact=all(r.report.stopped == "exact" for r in results))
+        return self
 
+    def _keep(self, results: Sequence[Result], X: Any, table: TrainingTable) -> None:
         models = [self] if len(results) == 1 else list(map(self._for_target, range(len(results))))
         for k, (model, (front, report, parts)) in enumerate(zip(models, results, strict=True)):
             report, model.parts_ = report._replace(rows=len(table.X)), parts
@@ -194,8 +201,6 @@ class SymbolicRegressor(ManyTargets):
         for model in {self, *models}:
             note_columns(model, X, table)
         self._gather(models)
-        _warn_of_few_rows(len(rows.X), is_exact=all(r.report.stopped == "exact" for r in results))
-        return self
 
     def _tasks(self, job: Job, table: TrainingTable, checkpoint: Checkpoint | None) -> list[Task]:
         operators, names, count = resolve_operators(self.operators), table.names, table.Y.shape[1]
