@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,8 @@ def run_fit(
         lambda watcher: model.fit(
             NamedArray(data.X, data.names), data.y, callback=watcher, **given
         ),
-        lambda: _summary(model.front_, model.report_, data),
-        lambda: [*repr(model.front_).split("\n"), "", f"{quote(str(data.target))} = {model.best_}"],
+        lambda: _summary(model.front_, model.report_, data) | _details(model),
+        lambda: _lines(model, quote(str(data.target))),
         out=out,
         as_json=as_json,
     )
@@ -104,6 +104,28 @@ def front_records(front: Front) -> list[dict[str, Any]]:
         record | {"loss": entry.loss if math.isfinite(entry.loss) else None}
         for record, entry in zip(front.to_records(), front, strict=True)
     ]
+
+
+def _details(model: SymbolicRegressor) -> dict[str, dict[str, str]]:
+    """The parts of any template, and the constants with any units, as definitions."""
+    details = {}
+    if model.parts_:
+        details["parts"] = {
+            f"{name}({', '.join(map(quote, part.names))})" if part.names else name: str(part)
+            for name, part in model.parts_.items()
+        }
+    if model.units:
+        formula, constants = model.constants_with_units()
+        quantities = {name: f"{constant:D}" for name, constant in constants.items()}
+        details["units"] = {"formula": str(formula), **quantities}
+    return details
+
+
+def _lines(model: SymbolicRegressor, target: str) -> Iterator[str]:
+    yield from (*repr(model.front_).split("\n"), "")
+    for definitions in _details(model).values():
+        yield from (*(f"{name} = {text}" for name, text in definitions.items()), "")
+    yield f"{target} = {model.best_}"
 
 
 def _summary(front: Front, report: Report, data: Dataset) -> dict[str, Any]:

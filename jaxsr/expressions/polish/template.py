@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from jaxsr.expressions.blueprint import Blueprint
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.losses import RowLoss
 from jaxsr.expressions.nodes import Node, Number
-from jaxsr.expressions.polish import algebra
+from jaxsr.expressions.polish import algebra, criterion
 from jaxsr.expressions.polish.algebra import TEMPLATE, Atom, Sum, Term
 from jaxsr.expressions.polish.archive import Record
 from jaxsr.expressions.polish.constants import Constant
@@ -119,7 +120,18 @@ class TemplatePolisher(Polisher):
             loose = algebra.apply(TEMPLATE, *map(_loosened, _parts_of(self._form(parts))))
             small = self._table.small
             if model := self._fitter.fit(untied(loose, small), small, 20):
-                self._refine(model, 1.0)
+                self._refine(self._upright(model), 1.0)
+
+    def _upright(self, model: Model) -> Model:
+        """The model without a pair of minus signs that cancel, as in `(-f)*(-g)`."""
+        parts = _parts_of(model.form)
+        for pair in combinations(range(len(parts)), 2):
+            turned = (algebra.negate(part) if k in pair else part for k, part in enumerate(parts))
+            form = algebra.apply(TEMPLATE, *turned)
+            if np.allclose(model.sample.values(form), model.solution.values, rtol=1e-12, atol=0):
+                if criterion.length(form) < criterion.length(model.form):
+                    return self._fitter.fit(form, model.sample, 0) or model
+        return model
 
 
 def _loosened(part: Sum) -> Sum:
