@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 STEP = 0.1  # How far the score steps from each point, in scales.
+WIDEST_ANGLE = 20.0  # The greatest scale of a column whose sine and cosine are terms.
 
 _NEIGHBOURS = 12
 _FEW_VALUES = 8
@@ -59,7 +60,18 @@ def make_cloud(points: np.ndarray, scales: np.ndarray, groups: np.ndarray | None
     # Steps shrink near zero in a positive column, or they would leave the domain of a logarithm.
     is_positive = (points > 0).mean(1, keepdims=True) > 0.9
     reach = np.where(is_positive, np.minimum(1, 2 * np.abs(points) / scales[:, None]), 1)
-    return Cloud(points, scales, groups, np.zeros((0, *points.shape)), directions * reach)
+    return Cloud(
+        points,
+        scales,
+        groups,
+        np.zeros((0, *points.shape)),
+        directions * reach * angle_reach(scales),
+    )
+
+
+def angle_reach(scales: np.ndarray) -> np.ndarray:
+    """Steps also shrink to a quarter of a radian, in a column that may be an angle."""
+    return np.where(scales < WIDEST_ANGLE, np.minimum(1, 0.25 / (STEP * scales)), 1)[:, None]
 
 
 def shuffled(cloud: Cloud, at_least: int) -> Cloud:

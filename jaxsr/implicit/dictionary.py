@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, combinations_with_replacement, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxsr.implicit.cloud import STEP, Cloud, is_discrete
+from jaxsr.implicit.cloud import STEP, WIDEST_ANGLE, Cloud, is_discrete
 from jaxsr.implicit.score import Jet
 from jaxsr.trees.operators import OPERATORS
 
@@ -32,11 +32,12 @@ class Factor(NamedTuple):
 Term = tuple[Factor, ...]  # A product. A factor is repeated to raise it to a power.
 
 
-def monomial(columns: Sequence[int]) -> Term:
+@cache
+def monomial(columns: tuple[int, ...]) -> Term:
     return tuple(Factor("", column) for column in columns)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def monomials(columns: tuple[int, ...], degree: int) -> list[Term]:
     """All up to the degree, lowest first."""
     powers = (combinations_with_replacement(columns, k) for k in range(1, degree + 1))
@@ -48,7 +49,7 @@ def columns_of(term: Term) -> set[int]:
 
 
 def order_of(term: Term) -> int:
-    return sum(3 if factor.function else 1 for factor in term)
+    return sum(HIGHEST_DEGREE + 1 if factor.function else 1 for factor in term)
 
 
 def cost_of(term: Term) -> float:
@@ -105,7 +106,7 @@ def _families(
 def _functions_of(cloud: Cloud, column: int) -> Iterator[Factor]:
     """Those that are neither nearly straight nor wild over the column's range."""
     low, high = cloud.points[column].min(), cloud.points[column].max()
-    if high - low > 0.5 and cloud.scales[column] < 10:
+    if high - low > 0.5 and cloud.scales[column] < WIDEST_ANGLE:
         yield from (Factor("sin", column), Factor("cos", column))
     if 0.5 < high - low < 15 and max(-low, high) < 30:
         yield from (Factor("exp", column), Factor("exp", None, column))

@@ -51,5 +51,5 @@ def fit_sets(cloud: Cloud, terms: Jet, along: np.ndarray, index: np.ndarray) -> 
         np.einsum("sk,skr->sr", coefficients, terms.secant[index]),
         np.einsum("sk,skr->sr", np.abs(coefficients), np.abs(values)),
     )
-    overall = misfit(distances(cloud, jet), index.shape[1] - 1 + len(cloud.starts)).overall
+    overall = misfit(distances(cloud, jet), index.shape[1], len(cloud.starts) - 1).overall
     return LinearFits(coefficients, levels[:, 0, 0], overall / linearity(cloud, jet))

@@ -58,13 +58,16 @@ def linearity(cloud: Cloud, jet: Jet) -> np.ndarray:
     return np.where(is_new & (share > LEAST_LINEARITY), share, 0.0)
 
 
-def misfit(distance: np.ndarray, parameters: int) -> Misfit:
-    """Sets aside as many of the farthest rows as makes the whole likeliest."""
+def misfit(distance: np.ndarray, parameters: int, levels: int = 0) -> Misfit:
+    """Sets aside as many of the farthest rows as makes the whole likeliest.
+
+    Distances are raised for what the `parameters`, and the `levels` of groups, have absorbed.
+    """
     rows = distance.shape[-1]
     most = int(_MOST_OUTLIERS * max(rows - 2 * parameters - 2, 0))
     kept = np.arange(rows - most, rows + 1)
-    ordered = np.sort(distance, -1)
-    means = np.maximum(ordered.cumsum(-1)[..., kept - 1] / np.maximum(kept - parameters, 1), EXACT)
+    ordered, absorbed = np.sort(distance, -1), np.sqrt(1 - levels / (rows + 1))
+    means = np.maximum(ordered.cumsum(-1)[..., kept - 1] / (absorbed * np.maximum(kept - parameters, 1)), EXACT)
     share = 1 - kept / rows
     costs = (1 - share) * np.log(means) + share * np.log(OUTLIER_DISTANCE) + surprise(share)
     best = costs.argmin(-1)

@@ -18,6 +18,8 @@ _MOST_SUBSETS, _LARGEST_START, _LARGEST_QUADRIC = 500, 35, 90
 _PRUNED_OF_A_KIND = 3
 _SHORT, _LONGEST = 7, 20
 _AS_GOOD_AS_EXACT = 1e-7
+# In scales from the origin: where the points get a frame of their own, and where formulas keep it.
+_NEAR, _FAR = 5, 100
 
 
 class SparseFit(NamedTuple):
@@ -41,6 +43,11 @@ class SparseFit(NamedTuple):
     def order(self) -> int:
         return max(map(dictionary.order_of, self.terms))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is a close quadric with all its terms."""
+        return self.score < 0.1 and set(self.terms) == set(monomials(self.columns, 2))
+
 
 def sparse_fits(
     cloud: Cloud, columns: tuple[int, ...], functions: Collection[str]
@@ -49,12 +56,16 @@ def sparse_fits(
     terms = dictionary.choose_terms(cloud, columns, functions)
     plain = [term for term in terms if _is_monomial(term)]
     fits = _search(cloud, terms, np.zeros(len(cloud.points)), with_beam=True)
+    polynomials = list(fits)
     middle = np.median(cloud.points, 1)
-    if (is_far := np.abs(middle) > 3 * cloud.scales)[list(columns)].any():
-        fits += _search(cloud, plain, np.where(is_far, middle, 0.0), with_beam=False)
-    polynomials = [f for f in fits if f.order > 1 and all(map(_is_monomial, f.terms))]
-    if polynomials:
-        best = min(polynomials, key=lambda f: math.log(f.score) + 0.2 * f.order + 0.002 * f.cost)
+    if (remoteness := np.abs(middle) / cloud.scales)[list(columns)].max() > _NEAR:
+        moved = _search(cloud, plain, np.where(remoteness > _NEAR, middle, 0.0), with_beam=False)
+        polynomials += moved
+        fits += [fit for fit in moved if remoteness[list(fit.columns)].max() > _FAR]
+    polynomials = [f for f in polynomials if f.order > 1 and all(map(_is_monomial, f.terms))]
+    polynomials.sort(key=lambda f: math.log(f.score) + 0.2 * f.order + 0.002 * f.cost)
+    leaders = polynomials[:1] + [fit for fit in polynomials if fit.is_whole][:1]
+    for best in {(fit.columns, fit.order): fit for fit in leaders}.values():
         own = [t for t in plain if len(t) <= best.order and columns_of(t) <= set(best.columns)]
         if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
             central = _search(cloud, own, centre, with_beam=False)
@@ -75,7 +86,7 @@ def _centre(fit: SparseFit, scales: np.ndarray) -> np.ndarray:
     lower = [term for term in monomials(fit.columns, fit.order - 1) if len(term) == fit.order - 1]
     raised = [[(tuple(sorted((*t, x))), x) for x in monomial(fit.columns)] for t in lower]
     slopes = [[known.get(term, 0.0) * term.count(x) for term, x in row] for row in raised]
-    shift = np.linalg.lstsq(slopes, [-known.get(term, 0.0) for term in lower], rcond=1e-3)[0]
+    shift = np.linalg.lstsq(slopes, [-known.get(term, 0.0) for term in lower], rcond=1e-4)[0]
     centre, used = np.zeros(len(scales)), list(fit.columns)
     centre[used] = fit.origin[used] + shift * scales[used]
     return np.where(np.abs(centre) > 0.02 * scales, centre, 0.0)
@@ -152,7 +163,7 @@ def _starts(terms: list[Term]) -> Iterator[list[Support]]:
     for count in (2, 3):
         if math.perm(len(columns), count) <= 2 * _MOST_SUBSETS:
             yield [
-                support([monomial([first]), *monomials(tuple(sorted(others)), HIGHEST_DEGREE)])
+                support([monomial((first,)), *monomials(tuple(sorted(others)), HIGHEST_DEGREE)])
                 for first, *others in permutations(columns, count)
             ]
 
@@ -170,4 +181,4 @@ def _contenders(fits: list[SparseFit]) -> list[SparseFit]:
     matches = (order <= order[:, None]) & (score <= 1.01 * score[:, None])
     saving = cost[:, None] - cost
     is_beaten = ((matches & (saving > 0)).sum(1) > 1) | (matches & (saving > 7)).any(1)
-    return [fit for fit, beaten in zip(fits, is_beaten, strict=True) if not beaten]
+    return [fit for fit, beaten in zip(fits, is_beaten, strict=True) if not beaten or fit.is_whole]

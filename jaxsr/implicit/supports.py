@@ -15,7 +15,7 @@ Support = tuple[int, ...]
 RIDGE = 1e-13
 
 _BEAM_WIDTH, _BEAM_DEPTH = 100, 7
-_SWAPPED = 12
+_ROOTS, _SWAPPED = 400, 12
 _CHARGE = 0.01  # For a nat of description, on the logarithm of the ratio.
 
 
@@ -65,9 +65,9 @@ class Supports:
             support = support[:weakest] + support[weakest + 1 :]
 
     def grow(self, largest: int) -> None:
-        """A forward beam from every single term, then from what dropping a term leaves."""
+        """A forward beam from the plainest terms, then from what dropping a term leaves."""
         depth = min(_BEAM_DEPTH, largest, len(self._A))
-        parents: list[Support] = [(term,) for term in range(len(self._A))]
+        parents: list[Support] = [(term,) for term in np.argsort(self._costs, kind="stable")[:_ROOTS].tolist()]
         for size in range(2, depth + 1):
             self._extend(parents, _BEAM_WIDTH)
             parents = self.best(size, _BEAM_WIDTH)

@@ -5,18 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from jaxsr.estimators.implicit.geometry import jet_of
-from jaxsr.estimators.implicit.shortlist import Record, Shortlist
+from jaxsr.estimators.implicit.records import LOOSE_RATIO, Record
+from jaxsr.estimators.implicit.shortlist import HOPELESS_RATIO, Shortlist
 from jaxsr.estimators.terminals import Terminals
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable, call
 from jaxsr.expressions.polish import Candidate, algebra
 from jaxsr.expressions.polish.traversal import read
-from jaxsr.implicit.cloud import Cloud
+from jaxsr.implicit.cloud import Cloud, angle_reach
 from jaxsr.implicit.linear import fit_sets
 from jaxsr.implicit.score import Jet, length
 from jaxsr.search.implicit import with_cloud
 from jaxsr.search.pool import make_pool, pooled_rows
 
 _FAR = 30  # Scales from the origin. Beyond that, float32 blurs the objective's short step.
+_FLOAT32_DISTANCE = 1e-5
 _RUN = 8  # Adjacent rows of the pool that are of one group.
 
 
@@ -33,7 +35,7 @@ class Completer:
         rows[pooled_rows(cloud.rows)[: cloud.rows]] = _in_runs(cloud)
         pool, scaling = make_pool(cloud.points[used].T[rows] - origin, np.ones(cloud.rows))
         rows, self._units = rows[pooled_rows(cloud.rows)], 10.0**scaling.decade
-        directions = cloud.tangential(cloud.directions)[used][:, rows]
+        directions = cloud.tangential(cloud.directions / angle_reach(cloud.scales))[used][:, rows]
         groups = np.zeros(len(rows)) if cloud.groups is None else cloud.groups[rows]
         self.pool = with_cloud(pool, directions * (scales / self._units)[:, None], groups)
         self.terminals = Terminals(self.pool, scaling)
@@ -56,11 +58,10 @@ class Completer:
         record = self._completed(candidate.core, is_solved=candidate.head == "power")
         if record is None or record.is_polished:
             return
-        bar = np.inf if leader is None else max(float(leader.misfit.overall), 1e-5)
-        if record.misfit.overall < 3 * bar and record.ratio < 0.7:
+        bar = np.inf if leader is None else max(leader.overall, _FLOAT32_DISTANCE)
+        if record.overall < 3 * bar and record.ratio < HOPELESS_RATIO:
             record = shortlist.refit(record)
-            is_shorter = leader is None or record.cost < 1.5 * leader.cost
-            if record.misfit.overall < (1.3 if is_shorter else 0.9) * bar and record.ratio < 0.45:
+            if record.ratio < LOOSE_RATIO and not record.is_polished and shortlist.may_lead(record):
                 shortlist.polish(record)
 
     def _completed(self, tree: Node, is_solved: bool) -> Record | None:

@@ -11,6 +11,7 @@ import numpy as np
 from jaxsr.engine.selection import default_device
 from jaxsr.estimators.implicit.completion import Completer
 from jaxsr.estimators.implicit.effort import Effort
+from jaxsr.estimators.implicit.records import SMOOTH
 from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.estimators.interrupts import unless_interrupted
 from jaxsr.estimators.job import Budget
@@ -18,15 +19,12 @@ from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.program import compile_search
 from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.workers import Workers
-from jaxsr.expressions.gradients import values_and_gradients
-from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish.traversal import parameters
-from jaxsr.implicit.cloud import Cloud
 from jaxsr.search.implicit import ZeroSet
 
 _LARGEST_TREE, _ROWS = 40, 64
 # In steps: for all equations together, and without a better one.
-_DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 500, 200, 24
+_DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 700, 200, 24
 _POLISH_PER_ROUND, _POLISH_AT_END = 25_000, 200_000
 
 
@@ -34,24 +32,13 @@ def is_doubtful(shortlist: Shortlist) -> bool:
     """Whether there is no relation yet, or one that may imitate a law outside the dictionary."""
     if (leader := shortlist.leader) is None or not leader.is_relation:
         return True
-    if shortlist.smoothness(leader) > 0.6:
+    if leader.smoothness > SMOOTH:
         return True
     count = len(parameters(leader.form))
-    is_long = count > 4 if leader.is_exact else count > 2 or (count > 0 and len(leader.form) > 3)
-    return is_long and not _is_flat_or_ellipsoid(leader.node, shortlist.cloud, leader.is_exact)
-
-
-def _is_flat_or_ellipsoid(node: Node, cloud: Cloud, any_quadric: bool) -> bool:
-    points = cloud.stepped.T
-    gradients = values_and_gradients(node, points)[1] * cloud.scales
-    if not np.isfinite(gradients).all():
-        return False
-    places, changes = (points - points.mean(0)) / cloud.scales, gradients - gradients.mean(0)
-    hessian = np.linalg.lstsq(places, changes)[0]
-    rounding = 1e-7 * np.abs(gradients).max()
-    signs = np.sign(np.round(np.linalg.eigvalsh(hessian) / rounding))
-    is_quadric = np.abs(places @ hessian - changes).max() < rounding
-    return bool(is_quadric and (any_quadric or abs(signs.sum()) == np.abs(signs).sum() != 1))
+    if leader.is_exact:
+        return count > 4 and leader.shape == "other"
+    is_long = count > 2 or (count > 0 and len(leader.form) > 3)
+    return is_long and leader.shape not in ("plane", "ellipsoid")
 
 
 def run_genetic_stage(
@@ -88,7 +75,7 @@ def run_genetic_stage(
             allowance = _POLISH_PER_ROUND * (1 + steps / workers.count)
             scout.polish(hall, allowance, 3 * allowance)
             if (leader := shortlist.leader) is not best and leader:
-                gain = math.log(best.misfit.overall / leader.misfit.overall) if best else 1.0
+                gain = math.log(best.overall / leader.overall) if best else 1.0
                 is_shorter = best and leader.is_relation and leader.cost < best.cost - 3
                 improved_at, best = steps if gain > 0.2 or is_shorter else improved_at, leader
             if effort.is_due:

@@ -53,11 +53,14 @@ def _started(form: Sum, fitter: DistanceFitter) -> Model | None:
 def _rescaled(model: Model, fitter: DistanceFitter) -> Model:
     """At the natural scale, unless another makes the constants much simpler."""
     simplifier, choices = Simplifier(fitter, fitter.work + _WORK), [(_price(model) + 4, model)]
-    for rank, scaled in enumerate(islice(_normalised(model.form, fitter), _PIVOTS)):
+    pivots = _PIVOTS if model.count <= 3 or model.variance < _ROUNDING else 1
+    for rank, scaled in enumerate(islice(_normalised(model.form, fitter), pivots)):
         trial = model if _has_same_scale(scaled, model.form) else fitter.fit(scaled)
         if trial is not None:
             trial = trial if trial is model else simplifier.snap(trial)
-            choices.append((_price(trial) + 3 * bool(rank), trial))
+            # Among many scales, some noisy constant will seem round by chance.
+            if not rank or not trial.count or trial.variance < _ROUNDING:
+                choices.append((_price(trial) + 3 * bool(rank), trial))
             if all(is_integer(term.coefficient) for term in trial.form):
                 break
     return min(choices, key=lambda choice: choice[0])[1]

@@ -54,9 +54,6 @@ def plot_zero_set(
     for axis, column in zip("xyz", shown, strict=False):
         getattr(ax, f"set_{axis}label")(names[column], parse_math=False)
         getattr(ax, f"set_{axis}lim")(*box[:, column])
-    side = " = 0" if levels is None else " = const"
-    title = "\n".join(equation.text(4) + side for equation in equations) or "no relation"
-    ax.set_title(title, parse_math=False, fontsize="medium", wrap=True)
     return ax
 
 

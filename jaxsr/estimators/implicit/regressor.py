@@ -198,6 +198,12 @@ class ImplicitRegressor(BaseEstimator):
         distances = np.minimum(self.distance(X, groups=groups), FARTHEST)
         return -float(distances.mean()) if self.fronts_ else -FARTHEST
 
+    def text(self, digits: int | None = None) -> str:
+        """A line for each equation, such as `x**2 + y**2 - 1 = 0`, or else "no relation"."""
+        equations = self.equations_
+        side = " = 0" if self.groups_ is None else " = const"
+        return "\n".join(equation.text(digits) + side for equation in equations) or "no relation"
+
     def sympy(self) -> list["sympy.Expr"]:
         return [equation.sympy() for equation in self.equations_]
 
@@ -216,7 +222,9 @@ class ImplicitRegressor(BaseEstimator):
         numbers = numbered_groups(groups, len(X))[1]
         if levels is not None and numbers is not None:
             levels = np.transpose([group_levels(equation(X), numbers) for equation in equations])
-        return plot_zero_set(equations, levels, X, self.front_.best.names, numbers, ax)
+        ax = plot_zero_set(equations, levels, X, self.front_.best.names, numbers, ax)
+        ax.set_title(self.text(4), parse_math=False, fontsize="medium", wrap=True)
+        return ax
 
     def _fitted_fields(self) -> dict[str, Any]:
         return fields.written(self)

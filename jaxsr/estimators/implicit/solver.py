@@ -9,7 +9,8 @@ from jaxsr.estimators.implicit.genetic_stage import is_doubtful, run_genetic_sta
 from jaxsr.estimators.implicit.geometry import jet_of, within
 from jaxsr.estimators.implicit.normal_form import confirmed
 from jaxsr.estimators.implicit.points import Points
-from jaxsr.estimators.implicit.shortlist import Record, Shortlist
+from jaxsr.estimators.implicit.records import Record
+from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.estimators.implicit.sparse_stage import run_sparse_stage
 from jaxsr.estimators.implicit.spelling import degree
 from jaxsr.estimators.implicit.writer import EquationWriter
@@ -91,7 +92,7 @@ class Solver:
         cloud, mixed = within(others, self._points.small), within(others, self._mixed)
         if min(cloud.rows / self._points.small.rows, 7 * mixed.rows / self._mixed.rows) < 0.7:
             return
-        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, True)
+        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, True, 1.0)
         if old := shortlist.offer(self._leaders[index].form):
             old.is_polished = True
             run_sparse_stage(
@@ -113,7 +114,7 @@ class Solver:
         return self._front([chosen, *(record.node for record in others)], cloud)
 
     def _confirmed(self, leader: Record, shortlist: Shortlist, large: Cloud) -> Node:
-        cut = max(float(leader.misfit.cut), EXACT) * (1 if leader.misfit.outliers else 1.5)
+        cut = max(leader.cut, EXACT) * (1 if leader.outliers else 1.5)
         near = large.take(distances(large, jet_of(leader.node, large)) < min(cut, FARTHEST))
         form = confirmed(leader.form, DistanceFitter(self._writer, shortlist.max_size, near))
         new = shortlist.measure(form) if form else None

@@ -30,12 +30,12 @@ def run_sparse_stage(
         for fit in sparse_fits(cloud.take(rows), columns, shortlist.writer.allowed):
             record = shortlist.offer_sum(_sum_of(fit, positive), fit.level)
             # Gram matrices keep only half the digits.
-            if record and not record.is_exact and record.misfit.distance < _NEARLY_EXACT:
+            if record and not record.is_exact and record.distance < _NEARLY_EXACT:
                 shortlist.refit(record)
         shortlist.polish_leaders(0 if must_stop() else _POLISHED)
         if (leader := shortlist.leader) is None or leader.is_exact or must_stop():
             break
-        if leader.is_relation and leader.misfit.outliers:
+        if leader.is_relation and leader.outliers:
             trusted = leader.inliers
         if (rows & ~trusted).mean() > 0.004:
             rows = trusted

@@ -1,5 +1,6 @@
 """When to print an equation in brackets. A polynomial's shortest form is seldom its plainest."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import starmap
 
@@ -13,11 +14,13 @@ from jaxsr.expressions.polish.traversal import columns, parameters
 _LEAST_SAVING = 0.1
 
 
-def degree(form: Sum) -> float:
-    """A function counts for a little less than a column."""
+def degree(form: Sum, function: float = 0.9) -> float:
+    """`function` is what one counts for."""
 
     def of(atom: algebra.Atom) -> float:
-        return degree(atom.arguments[0]) if atom.name == GROUP else 0.9 if atom.arguments else 1
+        if atom.name == GROUP:
+            return degree(atom.arguments[0], function)
+        return function if atom.arguments else 1
 
     return max((sum(abs(p.value) * of(a) for a, p in term.factors) for term in form), default=0)
 
@@ -32,6 +35,12 @@ def is_plain(form: Sum) -> bool:
         for term in form
         for atom, power in term.factors
     )
+
+
+def solved_for(form: Sum) -> list[algebra.Term]:
+    """The terms that are a column which appears nowhere else."""
+    uses = Counter(atom for term in form for atom in columns((term,)))
+    return [t for t in form if len(t.factors) == 1 and uses[t.factors[0][0]] == 1 == degree((t,))]
 
 
 def _has_slopes(form: Sum) -> bool:
@@ -52,9 +61,9 @@ def compact_forms(model: Model, fitter: Fitter) -> Iterator[Sum]:
     form = model.form
     if len(form) < 4 or not _is_polynomial(form):
         return
-    if degree(form) > 2 and all(is_integer(term.coefficient) for term in form):
+    if degree(form) > 2 and all(is_integer(t.coefficient) for t in form) and not solved_for(form):
         yield from _factored(form)
-    for other in shorter_forms(form, 0, fitter, 3):
+    for other in shorter_forms(form, 0, fitter, 3) if not solved_for(form) else ():
         if criterion.length(other) < (1 - _LEAST_SAVING) * criterion.length(form) and all(
             _is_polynomial((term,)) or _is_power_of_sum(term) for term in other
         ):
@@ -68,7 +77,7 @@ def _is_polynomial(form: Sum) -> bool:
 def _is_power_of_sum(term: algebra.Term) -> bool:
     (atom, power), *others = term.factors
     is_power = not others and atom.name == GROUP and power.value > 1
-    return is_power and _is_polynomial(atom.arguments[0])
+    return is_power and _is_polynomial(atom.arguments[0]) and not _has_slopes(atom.arguments[0])
 
 
 def _factored(form: Sum) -> Iterator[Sum]:

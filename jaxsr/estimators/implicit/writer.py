@@ -1,12 +1,11 @@
 """Writes equations as textbooks do: by falling degree, each sum led by a positive term."""
 
-from collections import Counter
 
-from jaxsr.estimators.implicit.spelling import degree
+from jaxsr.estimators.implicit.spelling import degree, solved_for
 from jaxsr.expressions.nodes import Node, call
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import GROUP, Sum, Term
-from jaxsr.expressions.polish.constants import ONE, is_integer, is_odd, negated
+from jaxsr.expressions.polish.constants import is_integer, is_odd, negated
 from jaxsr.expressions.polish.traversal import columns
 from jaxsr.expressions.polish.writing import Writer
 
@@ -43,14 +42,8 @@ class EquationWriter(Writer):
 
 def in_order(form: Sum) -> list[Term]:
     """The columns that the equation is solved for, then the other terms."""
-    uses = Counter(atom for term in form for atom in columns((term,)))
-
-    def is_solved_for(term: Term) -> bool:
-        return (
-            len(term.factors) == 1 and term.factors[0][1] == ONE and uses[term.factors[0][0]] == 1
-        )
-
-    return sorted(_by_degree(form), key=lambda term: not is_solved_for(term))
+    first = solved_for(form)
+    return sorted(_by_degree(form), key=lambda term: term not in first)
 
 
 def _by_degree(form: Sum) -> list[Term]:
@@ -76,4 +69,5 @@ def _upright(term: Term) -> Term:
                     power,
                 )
                 coefficient = negated(coefficient) if is_odd(power) else coefficient
+    factors.sort(key=lambda factor: (bool(factor[0].name) and factor[0].name != GROUP, columns(algebra.lone(factor[0]))))
     return Term(tuple(factors), coefficient)

@@ -1,0 +1,143 @@
+"""What is measured of one candidate equation."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from jaxsr.estimators.implicit.geometry import jet_of
+from jaxsr.estimators.implicit.spelling import degree
+from jaxsr.expressions import nodes
+from jaxsr.expressions.gradients import values_and_gradients
+from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish import criterion
+from jaxsr.expressions.polish.algebra import Sum
+from jaxsr.expressions.polish.traversal import parameters
+from jaxsr.implicit import score
+from jaxsr.implicit.cloud import Cloud, neighbours
+from jaxsr.implicit.score import EXACT, FARTHEST
+
+# A relation has at most this score. Its points lie nearer than shuffled points do, by the first
+# ratio or, if its errors are noise, by as little as the second.
+_HIGHEST_SCORE = 0.1
+STRICT_RATIO, LOOSE_RATIO = 0.15, 0.4
+SMOOTH = 0.6
+
+# In nats. Of all that a cloud may be, an ellipse or ellipsoid in any position is likely.
+_PARAMETER_COST, _ELLIPSOID_LENGTH = 6.0, 15.0
+_DEGREE_COSTS = (0, 2, 5), (0, 6, 42)
+_FUNCTION_DEGREE = 2.5
+
+
+@dataclass(eq=False)
+class Record:
+    form: Sum
+    node: Node
+    cloud: Cloud
+    fitted: int  # Constants and levels.
+    distance: float  # See `Misfit` for these four.
+    outliers: float
+    cut: float
+    overall: float
+    linearity: float
+    ratio: float  # Of the points' distance to that of shuffled points.
+    highest_ratio: float
+    extent: float  # The share of shuffled points near the zero set.
+    cancellation: float  # How much larger its terms are than their sum's gradient.
+    inliers: np.ndarray
+    is_permitted: bool
+    is_polished: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        return self.distance <= EXACT
+
+    @cached_property
+    def length(self) -> float:
+        length = criterion.length(self.form) * (1 + 2 / self.cloud.rows)
+        return min(length, _ELLIPSOID_LENGTH + length / 10) if self.shape == "ellipsoid" else length
+
+    @cached_property
+    def cost(self) -> float:
+        """Of the formula and its constants, in nats."""
+        each = _PARAMETER_COST + math.log1p(self.cancellation / 30)
+        order = float(np.interp(degree(self.form, _FUNCTION_DEGREE), *_DEGREE_COSTS))
+        return self.length + order + each * len(parameters(self.form))
+
+    @cached_property
+    def is_relation(self) -> bool:
+        """Whether it is close, closer than chance, and too much so to be a coincidence."""
+        if self.distance > _HIGHEST_SCORE * self.linearity or self.ratio > self.highest_ratio:
+            return False
+        if len(nodes.used_columns(self.node)) < 2:
+            return False
+        evidence = (self.cloud.rows - self.fitted) * -math.log(self.ratio)
+        is_clear = self.ratio <= STRICT_RATIO or self.smoothness < SMOOTH
+        return is_clear and evidence > 0.5 * self.length + 5
+
+    @cached_property
+    def smoothness(self) -> float:
+        """How far neighbours on the surface share their errors: 0 for noise, and 1 for a flaw."""
+        if self.is_exact or self.inliers.sum() < 4:
+            return 0.0
+        cloud = self.cloud.take(self.inliers)
+        jet = jet_of(self.node, cloud)
+        along = cloud.tangential(jet.gradient)
+        errors = np.nan_to_num(jet.values / score.length(along))
+        steps = np.nan_to_num(along * errors / score.length(along))
+        feet = (cloud.points / cloud.scales[:, None] - steps)[nodes.used_columns(self.node)]
+        nearest = neighbours(cloud, feet, 1)[1][:, 0]
+        differences = np.abs(errors - errors[nearest]).mean() / (np.abs(errors).mean() + 1e-300)
+        return float(np.clip(1 - differences**2 / 2, 0, 1))
+
+    @cached_property
+    def shape(self) -> Literal["plane", "ellipsoid", "quadric", "other"]:
+        """A quadric is what has a linear gradient."""
+        used, scales = nodes.used_columns(self.node), self.cloud.scales
+        if degree(self.form, 3) > 2:
+            return "other"
+        places = np.random.default_rng(0).uniform(0, 1, (2 * len(used) + 4, len(scales)))
+        points = np.median(self.cloud.points, 1) + places * scales
+        gradients = (values_and_gradients(self.node, points)[1] * scales)[:, used]
+        if not np.isfinite(gradients).all():
+            return "other"
+        places, changes = (places - places.mean(0))[:, used], gradients - gradients.mean(0)
+        hessian, rounding = np.linalg.lstsq(places, changes)[0], 1e-6 * np.abs(gradients).max()
+        if np.abs(places @ hessian - changes).max() > rounding:
+            return "other"
+        bends = np.linalg.eigvalsh(hessian)
+        if np.abs(bends).max() < rounding:
+            return "plane"
+        return "ellipsoid" if max(bends[0], -bends[-1]) > rounding else "quadric"
+
+
+def measure(
+    form: Sum, node: Node, cloud: Cloud, mixed: Cloud, highest_ratio: float, is_permitted: bool
+) -> Record | None:
+    """None if the score does not trust the formula. `mixed` is the cloud shuffled."""
+    jet = jet_of(node, cloud)
+    if not (linearity := float(score.linearity(cloud, jet))):
+        return None
+    count, levels = len(parameters(form)), 0 if cloud.groups is None else len(cloud.starts)
+    distances = score.distances(cloud, jet)
+    distance, outliers, cut, overall = map(float, score.misfit(distances, count, levels))
+    by_chance = score.distances(mixed, jet_of(node, mixed))
+    return Record(
+        form,
+        node,
+        cloud,
+        count + levels,
+        distance,
+        outliers,
+        cut,
+        overall,
+        linearity,
+        ratio=overall / float(score.misfit(by_chance, 0).overall),
+        highest_ratio=highest_ratio,
+        extent=float(np.maximum(1 - 2 * by_chance / FARTHEST, 0).mean()) + 0.01,
+        cancellation=float(np.nanmedian(jet.magnitude / score.length(jet.gradient))),
+        inliers=(distances <= max(cut, EXACT)) & (distances < FARTHEST),
+        is_permitted=is_permitted,
+    )
