@@ -20,14 +20,11 @@ class Cloud(NamedTuple):
     groups: np.ndarray | None  # (rows,) For a conserved quantity, whose level each group sets.
     normals: np.ndarray  # (equations, columns, rows) Orthonormal, of the equations already found.
     directions: np.ndarray  # (columns, rows) Random, and the same for all candidates.
+    stepped: np.ndarray  # (columns, rows) A `STEP` in those directions, along earlier equations.
 
     @property
     def rows(self) -> int:
         return self.points.shape[1]
-
-    @property
-    def stepped(self) -> np.ndarray:
-        return self.points + STEP * self.scales[:, None] * self.directions
 
     @property
     def starts(self) -> np.ndarray:
@@ -39,7 +36,9 @@ class Cloud(NamedTuple):
     def take(self, rows: np.ndarray) -> "Cloud":
         groups = None if self.groups is None else self.groups[rows]
         normals, directions = self.normals[..., rows], self.directions[:, rows]
-        return Cloud(self.points[:, rows], self.scales, groups, normals, directions)
+        return Cloud(
+            self.points[:, rows], self.scales, groups, normals, directions, self.stepped[:, rows]
+        )
 
     def tangential(self, vectors: np.ndarray) -> np.ndarray:
         """The part of (..., columns, rows) that lies along the equations already found."""
@@ -60,13 +59,9 @@ def make_cloud(points: np.ndarray, scales: np.ndarray, groups: np.ndarray | None
     # Steps shrink near zero in a positive column, or they would leave the domain of a logarithm.
     is_positive = (points > 0).mean(1, keepdims=True) > 0.9
     reach = np.where(is_positive, np.minimum(1, 2 * np.abs(points) / scales[:, None]), 1)
-    return Cloud(
-        points,
-        scales,
-        groups,
-        np.zeros((0, *points.shape)),
-        directions * reach * angle_reach(scales),
-    )
+    directions *= reach * angle_reach(scales)
+    stepped = points + STEP * scales[:, None] * directions
+    return Cloud(points, scales, groups, np.zeros((0, *points.shape)), directions, stepped)
 
 
 def angle_reach(scales: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, combinations_with_replacement, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from jaxsr.implicit.score import Jet
 from jaxsr.trees.operators import OPERATORS
 
 HIGHEST_DEGREE = 4
+NEARNESS = "nearness"
 
 _MOST_TERMS = 1500
 
 
 class Factor(NamedTuple):
-    """`function(x[plus] - x[minus])`, where either column may be absent. "" is no function."""
+    """`function(x[plus] - x[minus])`, where either column may be absent. "" is no function.
+
+    `NEARNESS` stands for `1/hypot(x[plus], x[minus])`, as in a central force's potential.
+    """
 
     function: str
     plus: int | None
@@ -95,6 +99,8 @@ def _families(
     yield ((Factor("", j), factor) for j in columns for factor in singles)
     yield map(monomial, combinations_with_replacement(columns, HIGHEST_DEGREE))
     yield ((wave,) for wave in waves)
+    if len(columns) >= 4 and {"sqrt", "div"} <= {*functions}:  # An orbit has speeds too.
+        yield ((Factor(NEARNESS, i, j),) for i, j in alike)
     yield (pair for pair in combinations(singles, 2) if len(columns_of(pair)) == 2)
     yield (
         (*monomial(pair), wave)
@@ -124,21 +130,27 @@ def evaluate(terms: Sequence[Term], cloud: Cloud, origin: np.ndarray) -> Jet:
     both = np.stack([cloud.points, cloud.stepped], 1) - origin[:, None, None]
 
     @cache
-    def factor_jet(factor: Factor) -> tuple[np.ndarray, np.ndarray | float]:
-        inner = np.sum([sign * both[column] for column, sign in factor.signs], 0)
+    def factor_jet(factor: Factor) -> tuple[np.ndarray, list[Any]]:
+        """Its values on both sets of points, and its slope by each of its columns."""
+        parts, signs = both[[j for j, _ in factor.signs]], [sign for _, sign in factor.signs]
+        if factor.function == NEARNESS:
+            value = 1 / np.hypot(*parts)
+            return value, list(-parts[:, 0] * value[0] ** 3)
+        inner = np.tensordot(signs, parts, 1)
         if not factor.function:
-            return inner / cloud.scales[factor.plus], 1 / cloud.scales[factor.plus]
+            unit = cloud.scales[factor.plus]
+            return inner / unit, [sign / unit for sign in signs]
         operator = OPERATORS[factor.function]
         value = operator.apply(np, inner)
-        return value, operator.slopes[0](np, value[0], inner[0])
+        return value, [sign * operator.slopes[0](np, value[0], inner[0]) for sign in signs]
 
     values = np.ones((len(terms), 2, cloud.rows))
     gradient = np.zeros((len(terms), *cloud.points.shape))
     for value, slopes, term in zip(values, gradient, terms, strict=True):
         for factor in term:
-            part, slope = factor_jet(factor)
+            part, by_column = factor_jet(factor)
             slopes *= part[0]
-            for column, sign in factor.signs:
-                slopes[column] += value[0] * (sign * cloud.scales[column] * slope)
+            for (column, _), slope in zip(factor.signs, by_column, strict=True):
+                slopes[column] += value[0] * (cloud.scales[column] * slope)
             value *= part
     return Jet(values[:, 0], gradient, (values[:, 1] - values[:, 0]) / STEP, np.zeros(1))

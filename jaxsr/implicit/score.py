@@ -51,10 +51,10 @@ def distances(cloud: Cloud, jet: Jet) -> np.ndarray:
 
 def linearity(cloud: Cloud, jet: Jet) -> np.ndarray:
     """1 for a plane, and 0 for a function that cannot be trusted or repeats earlier equations."""
-    steepness = length(jet.gradient)
+    steepness = length(cloud.tangential(jet.gradient))
     slope = np.einsum("...jr,jr->...r", jet.gradient, cloud.directions)
     share = 1 - np.fmin(np.abs(jet.secant - slope) / steepness, 1).mean(-1)
-    is_new = (length(cloud.tangential(jet.gradient)) > _LEAST_ANGLE * steepness).mean(-1) > 0.5
+    is_new = (steepness > _LEAST_ANGLE * length(jet.gradient)).mean(-1) > 0.5
     return np.where(is_new & (share > LEAST_LINEARITY), share, 0.0)
 
 
@@ -67,7 +67,9 @@ def misfit(distance: np.ndarray, parameters: int, levels: int = 0) -> Misfit:
     most = int(_MOST_OUTLIERS * max(rows - 2 * parameters - 2, 0))
     kept = np.arange(rows - most, rows + 1)
     ordered, absorbed = np.sort(distance, -1), np.sqrt(1 - levels / (rows + 1))
-    means = np.maximum(ordered.cumsum(-1)[..., kept - 1] / (absorbed * np.maximum(kept - parameters, 1)), EXACT)
+    means = np.maximum(
+        ordered.cumsum(-1)[..., kept - 1] / (absorbed * np.maximum(kept - parameters, 1)), EXACT
+    )
     share = 1 - kept / rows
     costs = (1 - share) * np.log(means) + share * np.log(OUTLIER_DISTANCE) + surprise(share)
     best = costs.argmin(-1)

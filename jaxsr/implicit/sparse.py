@@ -11,11 +11,11 @@ from jaxsr.implicit import dictionary
 from jaxsr.implicit.cloud import Cloud, shuffled
 from jaxsr.implicit.dictionary import HIGHEST_DEGREE, Term, columns_of, monomial, monomials
 from jaxsr.implicit.linear import fit_sets, gram_matrices
-from jaxsr.implicit.score import Jet
+from jaxsr.implicit.score import Jet, length
 from jaxsr.implicit.supports import Support, Supports
 
 _MOST_SUBSETS, _LARGEST_START, _LARGEST_QUADRIC = 500, 35, 90
-_PRUNED_OF_A_KIND = 3
+_MOST_CENTRES, _PRUNED_OF_A_KIND = 15, 3
 _SHORT, _LONGEST = 7, 20
 _AS_GOOD_AS_EXACT = 1e-7
 # In scales from the origin: where the points get a frame of their own, and where formulas keep it.
@@ -103,8 +103,8 @@ def _search(
     jet = Jet(values, jet.gradient[kept] / sizes[..., None], secant, jet.magnitude)
     if not terms:
         return []
-    along, weights = cloud.tangential(jet.gradient), np.full(cloud.rows, 1 / cloud.rows)
-    A, B = gram_matrices(cloud, values, along, weights)
+    along = cloud.tangential(jet.gradient)
+    A, B = gram_matrices(cloud, values, along, _tame_weights(jet.gradient))
     costs = np.array([dictionary.cost_of(term) for term in terms])
     masks = np.array([sum(1 << column for column in columns_of(term)) for term in terms])
     largest = min(cloud.rows - len(cloud.starts) - 2, 2 * cloud.rows // 3)
@@ -128,7 +128,8 @@ def _search(
             search.grow(largest)
     for search in searches:
         for size in (size for size in search.sizes if size <= min(_LONGEST, largest)):
-            chosen += search.best(size, 6 if size <= _SHORT else 1)
+            chosen += search.best(size, 4 if size <= _SHORT else 1)
+            chosen += search.plainest(size)[:5] if size <= _SHORT else []
 
     fits, units = [], sizes[:, 0] * [dictionary.unit_of(term, cloud.scales) for term in terms]
     for _, alike in groupby(sorted(set(chosen), key=lambda s: (len(s), s)), len):
@@ -138,6 +139,14 @@ def _search(
                 score = max(score, _AS_GOOD_AS_EXACT)
                 fits.append(SparseFit(own, c / units[row], level, origin, score))
     return _contenders(fits)
+
+
+def _tame_weights(gradient: np.ndarray) -> np.ndarray:
+    """Low where any term is far steeper than it mostly is: a pole would lower every ratio."""
+    steepness = length(gradient)
+    usual = np.quantile(steepness, 0.9, axis=1, keepdims=True)
+    excess = np.where(usual > 0, steepness / usual, 0).max(0)
+    return 1 / (1 + (excess / 4) ** 2) / len(excess)
 
 
 def _starts(terms: list[Term]) -> Iterator[list[Support]]:
@@ -156,7 +165,9 @@ def _starts(terms: list[Term]) -> Iterator[list[Support]]:
                 limit = _LARGEST_QUADRIC if degree <= 2 else _LARGEST_START
                 if math.comb(count + degree, degree) - 1 <= limit:
                     yield [support(monomials(s, degree)) for s in combinations(columns, count)]
-    # Mechanical energies: quadratic but for angles, which enter by themselves or as differences.
+    # Mechanical energies: quadratic, but for central forces and for angles and their differences.
+    if central := [term for term in terms if term[0].function == dictionary.NEARNESS]:
+        yield [support([*monomials(columns, 2), term]) for term in central[:_MOST_CENTRES]]
     waves = [t for t in terms if t[-1].function in ("sin", "cos") and (len(t) == 1 or t[-1].minus)]
     if waves and len(energy := support(monomials(columns, 2) + waves)) <= _LARGEST_QUADRIC:
         yield [energy]
@@ -176,9 +187,10 @@ def _overlaps(terms: tuple[Term, ...]) -> bool:
 
 
 def _contenders(fits: list[SparseFit]) -> list[SparseFit]:
-    """Those that no two others, and no much shorter one, match in cost, order and score."""
+    """Those that no two of their kind, and no much shorter one, match in cost, order and score."""
     cost, order, score = np.array([(f.cost, f.order, f.score) for f in fits]).reshape(-1, 3).T
     matches = (order <= order[:, None]) & (score <= 1.01 * score[:, None])
-    saving = cost[:, None] - cost
-    is_beaten = ((matches & (saving > 0)).sum(1) > 1) | (matches & (saving > 7)).any(1)
+    saving, is_polynomial = cost[:, None] - cost, order <= HIGHEST_DEGREE
+    rivals = matches & (saving > 0) & (is_polynomial == is_polynomial[:, None])
+    is_beaten = (rivals.sum(1) > 1) | (matches & (saving > 7)).any(1)
     return [fit for fit, beaten in zip(fits, is_beaten, strict=True) if not beaten or fit.is_whole]

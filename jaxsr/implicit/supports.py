@@ -44,6 +44,13 @@ class Supports:
         known = self._keys[size]
         return sorted(known, key=known.__getitem__)[:count]
 
+    def plainest(self, size: int) -> list[Support]:
+        """Those that no cheaper set beats: under noise, a law's multiples have lower ratios."""
+        leaders = self.best(size, 2 * _BEAM_WIDTH)
+        costs = self._costs[np.array(leaders)].sum(1)
+        first = np.unique(np.minimum.accumulate(costs), return_index=True)[1]
+        return [leaders[k] for k in first]
+
     def rank(self, supports: Iterable[Support]) -> list[Support]:
         """Solve sets of any sizes, and return them best first."""
         by_size = defaultdict(list)
@@ -67,7 +74,9 @@ class Supports:
     def grow(self, largest: int) -> None:
         """A forward beam from the plainest terms, then from what dropping a term leaves."""
         depth = min(_BEAM_DEPTH, largest, len(self._A))
-        parents: list[Support] = [(term,) for term in np.argsort(self._costs, kind="stable")[:_ROOTS].tolist()]
+        parents: list[Support] = [
+            (term,) for term in np.argsort(self._costs, kind="stable")[:_ROOTS].tolist()
+        ]
         for size in range(2, depth + 1):
             self._extend(parents, _BEAM_WIDTH)
             parents = self.best(size, _BEAM_WIDTH)

@@ -24,7 +24,7 @@ from jaxsr.search.implicit import ZeroSet
 
 _LARGEST_TREE, _ROWS = 40, 64
 # In steps: for all equations together, and without a better one.
-_DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 700, 200, 24
+_DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 600, 200, 24
 _POLISH_PER_ROUND, _POLISH_AT_END = 25_000, 200_000
 
 

@@ -134,7 +134,10 @@ def within(roots: Sequence[Node], cloud: Cloud) -> Cloud:
     points = surface.land(cloud.points, steps=25)
     normals = surface.frame(points)[0]
     is_landed = np.isfinite(normals).all((0, 1)) & np.isfinite(points).all(0)
-    return cloud._replace(points=points, normals=normals).take(is_landed)
+    cloud = cloud._replace(points=points, normals=normals)
+    directions = cloud.tangential(cloud.directions)
+    stepped = surface.land(points + STEP * cloud.scales[:, None] * directions, steps=10)
+    return cloud._replace(directions=directions, stepped=stepped).take(is_landed)
 
 
 def _along(normals: np.ndarray, vectors: np.ndarray) -> np.ndarray:

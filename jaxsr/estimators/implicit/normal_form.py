@@ -10,7 +10,7 @@ from jaxsr.estimators.implicit.spelling import compact_forms, is_plain, multipli
 from jaxsr.estimators.implicit.writer import in_order
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import GROUP, Sum, Term
-from jaxsr.expressions.polish.constants import Constant, is_integer, is_unit
+from jaxsr.expressions.polish.constants import Constant, is_integer, is_unit, negated
 from jaxsr.expressions.polish.exactness import with_short_decimals
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.simplifier import Simplifier, untied
@@ -33,7 +33,7 @@ def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
     if (model := _started(form, fitter)) is None:
         return None
     simplifier = Simplifier(fitter, fitter.work + _WORK)
-    model = simplifier.snap(model)
+    model = _without_spare_factors(simplifier.snap(model), fitter)
     if not model.is_permitted:
         model = simplifier.shrink(simplifier.simplify(model))
     while (inner := _peeled(model.form, fitter)) and inner.score < model.score + 3:
@@ -48,6 +48,17 @@ def polished(form: Sum, fitter: DistanceFitter) -> Sum | None:
 def _started(form: Sum, fitter: DistanceFitter) -> Model | None:
     model = fitter.fit(form, iterations=15)
     return model and fitter.fit(next(_normalised(model.form, fitter)))
+
+
+def _without_spare_factors(model: Model, fitter: DistanceFitter) -> Model:
+    """A factor of every term bends first-order distances, and may hold no points."""
+    for atom, _ in model.form[0].factors:
+        if all(atom in dict(term.factors) for term in model.form):
+            power = min(dict(term.factors)[atom] for term in model.form)
+            divided = algebra.distribute(model.form, algebra.lone(atom, negated(power)))
+            if (trial := fitter.fit(divided)) and trial.variance < 1.5 * model.variance + _ROUNDING:
+                model = trial
+    return model
 
 
 def _rescaled(model: Model, fitter: DistanceFitter) -> Model:

@@ -1,9 +1,10 @@
 """What is measured of one candidate equation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,11 +25,27 @@ from jaxsr.implicit.score import EXACT, FARTHEST
 _HIGHEST_SCORE = 0.1
 STRICT_RATIO, LOOSE_RATIO = 0.15, 0.4
 SMOOTH = 0.6
+FINE = 0.005  # Nearer than this, what is left is more often drift or distortion than a missed term.
 
 # In nats. Of all that a cloud may be, an ellipse or ellipsoid in any position is likely.
 _PARAMETER_COST, _ELLIPSOID_LENGTH = 6.0, 15.0
 _DEGREE_COSTS = (0, 2, 5), (0, 6, 42)
-_FUNCTION_DEGREE = 2.5
+_FUNCTION_DEGREE = 2.25
+
+
+class Standard(NamedTuple):
+    """What an equation must meet. Earlier ones show how closely the points can be fitted."""
+
+    ratio: float = LOOSE_RATIO
+    smooth_distance: float = math.inf  # The most that errors which are not noise may be.
+
+    @classmethod
+    def after(cls, records: Sequence["Record"]) -> "Standard":
+        if not records:
+            return cls()
+        earlier = max(records, key=lambda record: record.distance)
+        ratio = min(max(3 * earlier.ratio, STRICT_RATIO), LOOSE_RATIO)
+        return cls(ratio, max(5 * earlier.distance, FINE))
 
 
 @dataclass(eq=False)
@@ -43,16 +60,18 @@ class Record:
     overall: float
     linearity: float
     ratio: float  # Of the points' distance to that of shuffled points.
-    highest_ratio: float
+    standard: Standard
     extent: float  # The share of shuffled points near the zero set.
+    hits: float  # The share of them that lie on it.
     cancellation: float  # How much larger its terms are than their sum's gradient.
     inliers: np.ndarray
     is_permitted: bool
     is_polished: bool = False
 
-    @property
+    @cached_property
     def is_exact(self) -> bool:
-        return self.distance <= EXACT
+        remoteness = np.abs(self.cloud.points[:, self.cloud.rows // 2] / self.cloud.scales).max()
+        return bool(self.distance <= EXACT + 1e-15 * remoteness)
 
     @cached_property
     def length(self) -> float:
@@ -69,12 +88,16 @@ class Record:
     @cached_property
     def is_relation(self) -> bool:
         """Whether it is close, closer than chance, and too much so to be a coincidence."""
-        if self.distance > _HIGHEST_SCORE * self.linearity or self.ratio > self.highest_ratio:
+        if self.distance > _HIGHEST_SCORE * self.linearity or self.ratio > self.standard.ratio:
             return False
-        if len(nodes.used_columns(self.node)) < 2:
+        if len(used := nodes.used_columns(self.node)) < 2:
             return False
-        evidence = (self.cloud.rows - self.fitted) * -math.log(self.ratio)
-        is_clear = self.ratio <= STRICT_RATIO or self.smoothness < SMOOTH
+        # On a coarse lattice, shuffled points too may lie exactly on a zero set.
+        is_coarse = all(len(np.unique(self.cloud.points[j])) < 0.8 * self.cloud.rows for j in used)
+        chance = max(self.ratio, self.hits * is_coarse)
+        evidence = (self.cloud.rows - self.fitted) * -math.log(chance)
+        is_close = self.ratio <= STRICT_RATIO and self.distance <= self.standard.smooth_distance
+        is_clear = is_close or self.smoothness < SMOOTH
         return is_clear and evidence > 0.5 * self.length + 5
 
     @cached_property
@@ -114,7 +137,7 @@ class Record:
 
 
 def measure(
-    form: Sum, node: Node, cloud: Cloud, mixed: Cloud, highest_ratio: float, is_permitted: bool
+    form: Sum, node: Node, cloud: Cloud, mixed: Cloud, standard: Standard, is_permitted: bool
 ) -> Record | None:
     """None if the score does not trust the formula. `mixed` is the cloud shuffled."""
     jet = jet_of(node, cloud)
@@ -135,8 +158,9 @@ def measure(
         overall,
         linearity,
         ratio=overall / float(score.misfit(by_chance, 0).overall),
-        highest_ratio=highest_ratio,
+        standard=standard,
         extent=float(np.maximum(1 - 2 * by_chance / FARTHEST, 0).mean()) + 0.01,
+        hits=float((by_chance < 1e3 * EXACT).mean()),
         cancellation=float(np.nanmedian(jet.magnitude / score.length(jet.gradient))),
         inliers=(distances <= max(cut, EXACT)) & (distances < FARTHEST),
         is_permitted=is_permitted,

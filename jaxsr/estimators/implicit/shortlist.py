@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxsr.estimators.implicit.fitter import DistanceFitter
 from jaxsr.estimators.implicit.normal_form import polished
-from jaxsr.estimators.implicit.records import LOOSE_RATIO, STRICT_RATIO, Record, measure
+from jaxsr.estimators.implicit.records import FINE, Record, Standard, measure
 from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
 from jaxsr.expressions.polish import algebra
@@ -19,18 +19,15 @@ HOPELESS_RATIO = 0.7
 
 _STRAIGHT_ENOUGH = 0.85
 # How many rows' worth of evidence a closer fit is, from errors that are smooth to ones that are
-# independent. Below `_FINE`, what is left is more often drift or distortion than a missed term.
-_COARSE_ROWS, _FINE_ROWS, _FINE = (60, 500), (5, 100), 0.005
+# independent: above the `FINE` distance, and below it.
+_COARSE_ROWS, _FINE_ROWS = (40, 500), (5, 100)
 # Against branches with no points, while more equations are expected and for the last one.
 _ROWS_AGAINST_BRANCHES = (50, 150)
 _POLISH_MAY_SAVE = 0.6  # Of a formula's cost.
 
 
 class Shortlist:
-    """`mixed` is the cloud shuffled. If `is_last`, no further equation is expected.
-
-    `earlier` is the highest ratio of the equations so far, which shows how noisy the points are.
-    """
+    """`mixed` is the cloud shuffled. If `is_last`, no further equation is expected."""
 
     def __init__(
         self,
@@ -39,11 +36,10 @@ class Shortlist:
         writer: EquationWriter,
         max_size: int,
         is_last: bool,
-        earlier: float,
+        standard: Standard,
     ) -> None:
         self.cloud, self._mixed, self.writer, self.max_size = cloud, mixed, writer, max_size
-        self._is_last = is_last
-        self._highest_ratio = float(np.clip(3 * earlier, STRICT_RATIO, LOOSE_RATIO))
+        self._is_last, self._standard = is_last, standard
         self._records: dict[Sum, Record] = {}
         self._ranking: list[Record] | None = []
         self._lengths: dict[Record, float] = {}
@@ -66,7 +62,7 @@ class Shortlist:
         self.work += 1500
         node = self.writer.equation(form)
         is_permitted = nodes.size(node) <= self.max_size and self.writer.permits(node)
-        return measure(form, node, self.cloud, self._mixed, self._highest_ratio, is_permitted)
+        return measure(form, node, self.cloud, self._mixed, self._standard, is_permitted)
 
     @property
     def leader(self) -> Record | None:
@@ -83,14 +79,16 @@ class Shortlist:
             branches = min(rows, _ROWS_AGAINST_BRANCHES[self._is_last])
 
             def description(r: Record) -> float:
-                fit = coarse * math.log(max(r.distance, _FINE) / OUTLIER_DISTANCE)
-                fit += fine * math.log(min(r.distance, _FINE) / _FINE)
+                fit = coarse * math.log(max(r.distance, FINE) / OUTLIER_DISTANCE)
+                fit += fine * math.log(min(r.distance, FINE) / FINE)
                 doubt = float(surprise(r.outliers)) - math.log(min(r.linearity, _STRAIGHT_ENOUGH))
                 points = (1 - r.outliers) * fit + coarse * doubt + branches * math.log(r.extent)
                 return points + r.cost
 
             self._lengths = {record: description(record) for record in self._records.values()}
-            self._ranking = sorted(self._lengths, key=lambda r: (not r.is_relation, self._lengths[r]))
+            self._ranking = sorted(
+                self._lengths, key=lambda r: (not r.is_relation, self._lengths[r])
+            )
         return self._ranking
 
     def _independence(self) -> float:

@@ -9,7 +9,7 @@ from jaxsr.estimators.implicit.genetic_stage import is_doubtful, run_genetic_sta
 from jaxsr.estimators.implicit.geometry import jet_of, within
 from jaxsr.estimators.implicit.normal_form import confirmed
 from jaxsr.estimators.implicit.points import Points
-from jaxsr.estimators.implicit.records import Record
+from jaxsr.estimators.implicit.records import Record, Standard
 from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.estimators.implicit.sparse_stage import run_sparse_stage
 from jaxsr.estimators.implicit.spelling import degree
@@ -48,11 +48,11 @@ class Solver:
             if found and (reason := self._effort.cut_short()):
                 self._stopped = reason
                 break
-            roots = [front.best.root for front in self.fronts]
-            shortlist = self._search(
-                roots, expected <= found + 1, may_evolve=expected > found or not found
-            )
-            if shortlist is None or (leader := shortlist.leader) is None:
+            if (shortlist := self._shortlist(range(found), expected <= found + 1)) is None:
+                break
+            roots = self._roots(range(found))
+            self._search(shortlist, roots, expected > found or not (found or points.constant))
+            if (leader := shortlist.leader) is None:
                 break
             if not leader.is_relation:
                 self.refused = self._alternatives(shortlist, roots)
@@ -68,13 +68,20 @@ class Solver:
                 entry = Entry(self._expression(root), 0.0)
                 self.fronts.append(Front([entry], 0))
 
-    def _search(self, roots: Sequence[Node], is_last: bool, may_evolve: bool) -> Shortlist | None:
-        points, effort = self._points, self._effort
-        earlier = max((leader.ratio for leader in self._leaders), default=1.0)
-        cloud, mixed = within(roots, points.small), within(roots, self._mixed)
-        if cloud.rows < 0.7 * points.small.rows or mixed.rows < 0.1 * self._mixed.rows:
+    def _shortlist(self, others: Sequence[int], is_last: bool) -> Shortlist | None:
+        """An empty one, on the zero set of some of the equations found."""
+        roots, small = self._roots(others), self._points.small
+        cloud, mixed = within(roots, small), within(roots, self._mixed)
+        if cloud.rows < 0.7 * small.rows or mixed.rows < 0.1 * self._mixed.rows:
             return None
-        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last, earlier)
+        standard = Standard.after([self._leaders[k] for k in others])
+        return Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last, standard)
+
+    def _roots(self, indices: Sequence[int]) -> list[Node]:
+        return [self.fronts[k].best.root for k in indices]
+
+    def _search(self, shortlist: Shortlist, roots: Sequence[Node], may_evolve: bool) -> None:
+        points, effort = self._points, self._effort
         trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
         leader = shortlist.leader
         if (may_evolve or (leader and leader.is_relation)) and is_doubtful(shortlist):
@@ -84,16 +91,12 @@ class Solver:
 
             reason = run_genetic_stage(shortlist, trusted, points.varying, effort, preview)
             self._stopped = self._stopped if reason == "exact" else reason
-        return shortlist
 
     def _revisit(self, index: int) -> None:
         """Given the later equations, an earlier one may prove to allow a branch with no points."""
-        others = [front.best.root for k, front in enumerate(self.fronts) if k != index]
-        cloud, mixed = within(others, self._points.small), within(others, self._mixed)
-        if min(cloud.rows / self._points.small.rows, 7 * mixed.rows / self._mixed.rows) < 0.7:
-            return
-        shortlist = Shortlist(cloud, mixed, self._writer, self._request.max_size, True, 1.0)
-        if old := shortlist.offer(self._leaders[index].form):
+        others = [k for k in range(len(self.fronts)) if k != index]
+        shortlist = self._shortlist(others, is_last=True)
+        if shortlist and (old := shortlist.offer(self._leaders[index].form)):
             old.is_polished = True
             run_sparse_stage(
                 shortlist, self._points.varying, lambda: bool(self._effort.cut_short())
@@ -101,7 +104,7 @@ class Solver:
             leader = shortlist.leader
             if leader and leader.is_relation and leader.extent < 0.8 * old.extent:
                 self._leaders[index] = leader
-                self.fronts[index] = self._alternatives(shortlist, others)
+                self.fronts[index] = self._alternatives(shortlist, self._roots(others))
 
     def _alternatives(
         self, shortlist: Shortlist, roots: Sequence[Node], is_preview: bool = False

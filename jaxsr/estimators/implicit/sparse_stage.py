@@ -8,9 +8,9 @@ from jaxsr.estimators.implicit.geometry import jet_of
 from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum
-from jaxsr.expressions.polish.constants import Constant
+from jaxsr.expressions.polish.constants import TWO, Constant
 from jaxsr.implicit.cloud import is_crowded
-from jaxsr.implicit.dictionary import Factor
+from jaxsr.implicit.dictionary import NEARNESS, Factor
 from jaxsr.implicit.score import distances
 from jaxsr.implicit.sparse import SparseFit, sparse_fits
 
@@ -53,6 +53,9 @@ def _sum_of(fit: SparseFit, positive: list[bool]) -> Sum:
             algebra.add(algebra.variable(j, positive[j]), _number(-fit.origin[j]))
             for j, _ in factor.signs
         ]
+        if factor.function == NEARNESS:
+            squares = (algebra.power(part, TWO) for part in parts)
+            return algebra.power(algebra.add(*squares), Constant(-0.5))
         signs = [sign for _, sign in factor.signs]
         inner = algebra.add(*map(algebra.scale, parts, map(Constant, map(float, signs))))
         return algebra.apply(factor.function, inner) if factor.function else inner

@@ -15,14 +15,14 @@ _LEAST_SAVING = 0.1
 
 
 def degree(form: Sum, function: float = 0.9) -> float:
-    """`function` is what one counts for."""
+    """A function, or a power that is not whole, counts for `function`."""
 
-    def of(atom: algebra.Atom) -> float:
-        if atom.name == GROUP:
-            return degree(atom.arguments[0], function)
-        return function if atom.arguments else 1
+    def of(atom: algebra.Atom, power: Constant) -> float:
+        if not is_integer(power) or (atom.arguments and atom.name != GROUP):
+            return function * max(int(abs(power.value)), 1)
+        return abs(power.value) * (degree(atom.arguments[0], function) if atom.arguments else 1)
 
-    return max((sum(abs(p.value) * of(a) for a, p in term.factors) for term in form), default=0)
+    return max((sum(starmap(of, term.factors)) for term in form), default=0)
 
 
 def is_plain(form: Sum) -> bool:

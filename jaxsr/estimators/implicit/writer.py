@@ -1,6 +1,5 @@
 """Writes equations as textbooks do: by falling degree, each sum led by a positive term."""
 
-
 from jaxsr.estimators.implicit.spelling import degree, solved_for
 from jaxsr.expressions.nodes import Node, call
 from jaxsr.expressions.polish import algebra
@@ -69,5 +68,10 @@ def _upright(term: Term) -> Term:
                     power,
                 )
                 coefficient = negated(coefficient) if is_odd(power) else coefficient
-    factors.sort(key=lambda factor: (bool(factor[0].name) and factor[0].name != GROUP, columns(algebra.lone(factor[0]))))
+    factors.sort(
+        key=lambda factor: (
+            bool(factor[0].name) and factor[0].name != GROUP,
+            columns(algebra.lone(factor[0])),
+        )
+    )
     return Term(tuple(factors), coefficient)
