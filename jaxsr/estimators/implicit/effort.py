@@ -38,10 +38,10 @@ class Effort:
     def seconds(self) -> float:
         return time.perf_counter() - self.request.began - self.compile_seconds
 
-    def cut_short(self) -> str | None:
-        """Why even the sparse stage must end, if it must."""
+    def cut_short(self, reserve: float = 0.0) -> str | None:
+        """Why the work must end, if it must, so as to leave `reserve` seconds for more."""
         limit = self.request.budget.seconds or math.inf
-        is_late = self.seconds + min(_CLOSING_SECONDS, limit / 10) >= limit
+        is_late = self.seconds + reserve + min(_CLOSING_SECONDS, limit / 10) >= limit
         return "interrupted" if self.interrupt.is_set() else "time" if is_late else None
 
     def report(self, stopped: str) -> Report:

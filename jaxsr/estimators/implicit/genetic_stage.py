@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,11 +22,25 @@ from jaxsr.estimators.scout import Scout
 from jaxsr.estimators.workers import Workers
 from jaxsr.expressions.polish.traversal import parameters
 from jaxsr.search.implicit import ZeroSet
+from jaxsr.search.settings import Settings
+from jaxsr.trees.operators import Operator
 
 _LARGEST_TREE, _ROWS = 40, 64
 # In steps: for all equations together, and without a better one.
 _DEFAULT_STEPS, _PATIENCE, _PATIENCE_WHEN_EXACT = 600, 200, 24
 _POLISH_PER_ROUND, _POLISH_AT_END = 25_000, 200_000
+
+
+class Later(NamedTuple):
+    """What the search must leave for further equations."""
+
+    seconds: float  # For their sparse stages.
+    is_expected: bool  # If so, a search that stalls ends, whatever the budget.
+
+
+def implicit_settings(operators: tuple[Operator, ...], max_size: int) -> Settings:
+    settings = make_settings(operators, min(max_size, _LARGEST_TREE))
+    return replace(settings, objective=ZeroSet(), rows=_ROWS)
 
 
 def is_doubtful(shortlist: Shortlist) -> bool:
@@ -46,16 +61,16 @@ def run_genetic_stage(
     trusted: np.ndarray,
     columns: tuple[int, ...],
     effort: Effort,
+    later: Later,
     preview: Callable[[], None],
 ) -> str:
     """Searches the `trusted` rows, and says why it stopped."""
     request, device = effort.request, default_device()
-    if reason := effort.cut_short() or _spent(effort, 1 << 11):
+    if reason := effort.cut_short(later.seconds) or _spent(effort, 1 << 11):
         return reason
     preview()
     compiling = time.perf_counter()
-    settings = make_settings(request.operators, min(request.max_size, _LARGEST_TREE))
-    settings = replace(settings, objective=ZeroSet(), rows=_ROWS)
+    settings = implicit_settings(request.operators, request.max_size)
     program = unless_interrupted(
         lambda: compile_search(settings, len(columns), device), effort.interrupt
     )
@@ -80,13 +95,18 @@ def run_genetic_stage(
                 improved_at, best = steps if gain > 0.2 or is_shorter else improved_at, leader
             if effort.is_due:
                 preview()
-            idle, is_default = steps - improved_at, request.budget == Budget(None, None)
+            idle = steps - improved_at
+            may_stall = later.is_expected or request.budget == Budget(None, None)
             if completer.exact and idle >= _PATIENCE_WHEN_EXACT:
                 reason = "exact"
-            elif is_default and idle >= _PATIENCE + improved_at // 2:
+            elif may_stall and idle >= _PATIENCE + improved_at // 2:
                 reason = "stalled"
-            reason = reason or effort.cut_short() or _spent(effort, settings.evaluations_per_step)
-    if not effort.cut_short():
+            reason = (
+                reason
+                or effort.cut_short(later.seconds)
+                or _spent(effort, settings.evaluations_per_step)
+            )
+    if not effort.cut_short(later.seconds):
         scout.polish(workers.hall, completer.work + _POLISH_AT_END)
     shortlist.polish_leaders(0)
     return reason

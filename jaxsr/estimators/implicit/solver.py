@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxsr.estimators.implicit.effort import Effort
 from jaxsr.estimators.implicit.fitter import DistanceFitter
-from jaxsr.estimators.implicit.genetic_stage import is_doubtful, run_genetic_stage
+from jaxsr.estimators.implicit.genetic_stage import Later, is_doubtful, run_genetic_stage
 from jaxsr.estimators.implicit.geometry import jet_of, within
 from jaxsr.estimators.implicit.normal_form import confirmed
 from jaxsr.estimators.implicit.points import Points
@@ -51,7 +51,7 @@ class Solver:
             if (shortlist := self._shortlist(range(found), expected <= found + 1)) is None:
                 break
             roots = self._roots(range(found))
-            self._search(shortlist, roots, expected > found or not (found or points.constant))
+            self._search(shortlist, expected - found)
             if (leader := shortlist.leader) is None:
                 break
             if not leader.is_relation:
@@ -80,16 +80,23 @@ class Solver:
     def _roots(self, indices: Sequence[int]) -> list[Node]:
         return [self.fronts[k].best.root for k in indices]
 
-    def _search(self, shortlist: Shortlist, roots: Sequence[Node], may_evolve: bool) -> None:
-        points, effort = self._points, self._effort
+    def _search(self, shortlist: Shortlist, expected: int) -> None:
+        """`expected` is how many more equations the cloud's shape hints at, this one included."""
+        points, effort, began = self._points, self._effort, self._effort.seconds
         trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
-        leader = shortlist.leader
-        if (may_evolve or (leader and leader.is_relation)) and is_doubtful(shortlist):
+        leader, is_first = shortlist.leader, not (self.fronts or points.constant)
+        is_hopeful = is_first or expected > 0 or (leader and leader.is_relation)
+        if is_hopeful and is_doubtful(shortlist):
+            possible = len(points.varying) - len(self.fronts) - 2
+            searches = min(max(2 * expected - 1, 1), 2 * possible)
+            later = Later(
+                1.5 * searches * (effort.seconds - began), min(expected - 1, possible) > 0
+            )
 
             def preview() -> None:
-                effort.show(shortlist.leader and self._alternatives(shortlist, roots, True))
+                effort.show(shortlist.leader and self._alternatives(shortlist, None))
 
-            reason = run_genetic_stage(shortlist, trusted, points.varying, effort, preview)
+            reason = run_genetic_stage(shortlist, trusted, points.varying, effort, later, preview)
             self._stopped = self._stopped if reason == "exact" else reason
 
     def _revisit(self, index: int) -> None:
@@ -106,12 +113,11 @@ class Solver:
                 self._leaders[index] = leader
                 self.fronts[index] = self._alternatives(shortlist, self._roots(others))
 
-    def _alternatives(
-        self, shortlist: Shortlist, roots: Sequence[Node], is_preview: bool = False
-    ) -> Front:
+    def _alternatives(self, shortlist: Shortlist, roots: Sequence[Node] | None) -> Front:
+        """On the large sample, within the other equations' `roots`. Without them, a preview."""
         leader, *others = (record for record in shortlist.ranked() if record.is_permitted)
         chosen, cloud = leader.node, shortlist.cloud
-        if self._points.large is not self._points.small and not is_preview:
+        if self._points.large is not self._points.small and roots is not None:
             cloud = within(roots, self._points.large)
             chosen = self._confirmed(leader, shortlist, cloud) if leader.is_relation else chosen
         return self._front([chosen, *(record.node for record in others)], cloud)

@@ -11,9 +11,10 @@ from jaxsr.expressions.polish.writing import Writer
 
 class EquationWriter(Writer):
     def equation(self, form: Sum) -> Node:
-        """The form or its opposite, led by its term of coefficient 1 if it has one."""
+        """The form or its opposite, led by a plain term of coefficient 1 if it has one."""
         terms = [_upright(term) for term in in_order(form)]
-        lead = next((t for t in terms if t.factors and abs(t.coefficient.value) == 1), terms[0])
+        units = (t for t in terms if t.factors and abs(t.coefficient.value) == 1)
+        lead = next((t for t in units if t is terms[0] or len(t.factors) == 1), terms[0])
         terms = [lead, *(term for term in terms if term is not lead)]
         return self._joined(algebra.negate(tuple(terms)) if _is_negative(lead) else tuple(terms))
 
