@@ -182,3 +182,12 @@ def test_a_traced_table_is_checked_by_front():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         jaxsr.Search(**options)
+
+
+def test_a_search_can_run_inside_the_users_shard_map():
+    def search(keys):
+        return SEARCH.step(SEARCH.init(keys[0], X, X[:, 0]))[1].error[None]
+
+    mesh, spec = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("seeds",)), jax.P("seeds")
+    mapped = jax.shard_map(search, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+    assert jax.eval_shape(mapped, jax.random.split(jax.random.key(0), 1)).shape == (1,)
