@@ -99,7 +99,8 @@ def _values(formula: Formulas, X: Float[Array, "columns rows"]) -> Float[Array, 
 def _values_and_change(point: tuple[Formulas, Array], change: Any) -> tuple[Array, Array]:
     """One reverse pass on the engine's own launcher serves `grad` and all of `jacfwd`."""
     (formula, X), by_constants, by_X = point, change[0].constants, change[1]
-    values, slopes = formula._engine.slopes(*_batch_of_one((formula.trees, formula._route)), X)
+    trees, route = _batch_of_one((formula.trees, formula._route))
+    values, slopes = formula._engine.slopes(trees, route, X)
     total = jnp.zeros_like(values[0])
     if not isinstance(by_constants, SymbolicZero):
         own = slopes[0].at[formula._slots].get(mode="fill", fill_value=0)

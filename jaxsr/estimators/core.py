@@ -110,7 +110,7 @@ class Search:
         pool, scaling = make_pool(*_rows_with_weight(xp, table))
         bits = table.reshape(-1).view(np.uint32).reshape(*table.shape, -1)
         search = steps.init(self.settings, key, pool)
-        return SearchState(search, *jax.device_put((scaling, bits)), _Names(names))
+        return SearchState(search, jax.device_put(scaling), jax.device_put(bits), _Names(names))
 
     def step(self, state: SearchState) -> tuple[SearchState, steps.Info]:
         """A few generations on every island."""

@@ -49,7 +49,9 @@ class Tidier:
             forms = [*shorter_forms(form, PARAMETER, self._fitter, _REWRITES), form]
             written = [*map(self._fitter.writer.write, forms), root]
         shortest = min(filter(self._is_allowed, written), key=nodes.size, default=None)
-        return shortest and jax.tree.map(_seven_digits, Expression(shortest, self._names))
+        if shortest is None:
+            return None
+        return jax.tree.map(_seven_digits, Expression(shortest, self._names))
 
     def _is_allowed(self, node: Node) -> bool:
         review = self._fitter.limits.review(node)

@@ -17,6 +17,7 @@ from jaxsr.trees.indexing import pick
 from jaxsr.trees.tensors import Trees, choose
 
 UPDATES = 8  # In one turn of the race, where Gauss-Newton takes one step.
+_STALLED = 0.999
 
 
 class Path(NamedTuple):
@@ -34,6 +35,7 @@ class Descent:
     """Each tree has an optimiser's state of its own, and its constants are the parameters."""
 
     optimizer: Any
+    searches_lines: bool = False  # Whether it calls `value_fn`.
 
     def start(self, trees: Trees, route: Route) -> Path:
         constants = pick(trees.value, route.leaves)
@@ -46,11 +48,21 @@ class Descent:
         def update(tree: Trees, route: Route, *rest: Any) -> tuple[Array, Any]:
             return self.update(_loss_of_one(engine, task, tree, route), *rest)
 
+        def update_if(gains: Array, *lane: Any) -> tuple[Array, Any]:
+            return lax.cond(gains, update, lambda *lane: lane[-2:], *lane)
+
         def once(path: Path, _: None) -> tuple[Path, Array]:
             loss, gradient = _loss_and_gradient(engine, task, trees, route, path.position)
             best = choose(loss < path.loss, (path.position, loss), (path.constants, path.loss))
-            moved = jax.vmap(update)(trees, route, loss, gradient, path.position, path.memory)
-            return Path(*best, *moved, path.forecast), best[1]
+            lanes = trees, route, loss, gradient, path.position, path.memory
+            if self.searches_lines:
+                # A line search is longest where nothing is left to gain, and all lanes would wait.
+                gains = (loss < _STALLED * path.loss) & (loss > task.floor) & gradient.any(1)
+                at_once = None if engine.launcher == "branching" else len(loss)
+                moved = lax.map(lambda lane: update_if(*lane), (gains, *lanes), batch_size=at_once)
+            else:
+                moved = jax.vmap(update)(*lanes)
+            return Path(best[0], best[1], moved[0], moved[1], path.forecast), best[1]
 
         path, record = lax.scan(once, path, length=UPDATES)
         return path._replace(forecast=path.loss * jnp.nan_to_num(path.loss / record[0], nan=1.0))
@@ -102,28 +114,32 @@ def checked_descent(optimizer: Any) -> Descent:
             f"optimizer must be an optax optimiser, such as optax.adam(0.05), not {optimizer!r}."
         )
     try:
-        climbs = _climbs(Descent(optimizer))
+        descends, searches_lines = _try_out(Descent(optimizer))
     except Exception as error:  # A user's function may raise anything.
         reason = str(error).strip().partition("\n")[0]
         raise ValueError(
             f"optimizer cannot fit a vector of constants ({type(error).__name__}: {reason}). "
             "Its update gets the gradient, its state, the parameters, value, grad and value_fn."
         ) from error
-    if climbs:
+    if not descends:
         raise ValueError(
             "optimizer does not move downhill. Give it a positive learning rate; a transformation "
             "such as optax.scale_by_adam() must be chained with optax.scale_by_learning_rate()."
         )
-    return Descent(optimizer)
+    return Descent(optimizer, searches_lines)
 
 
 @lru_cache(maxsize=16)
-def _climbs(descent: Descent) -> bool:
+def _try_out(descent: Descent) -> tuple[bool, bool]:
+    """Whether its first move is downhill, and whether it calls `value_fn`."""
+    calls: list[None] = []
+
     def parabola(constants: Array) -> Array:
+        calls.append(None)
         return jnp.sum(constants**2)
 
     def once(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array]:
-        moved = descent.update(parabola, *jax.value_and_grad(parabola)(carry[0]), *carry)
+        moved = descent.update(parabola, jnp.sum(carry[0] ** 2), 2 * carry[0], *carry)
         return moved, jnp.sum(moved[0] - carry[0])
 
     def first_move() -> Array:
@@ -132,4 +148,4 @@ def _climbs(descent: Descent) -> bool:
         return moves[jnp.argmax(moves != 0)]
 
     # Compiled apart, so that it also runs inside a user's `jit`.
-    return not float(jax.jit(first_move).lower().compile()()) < 0
+    return float(jax.jit(first_move).lower().compile()()) < 0, bool(calls)
