@@ -9,6 +9,7 @@ from jaxsr.estimators.views import View
 from jaxsr.expressions.nodes import Node, Number
 from jaxsr.expressions.polish import Candidate
 from jaxsr.ffx.options import FFXOptions
+from jaxsr.search.pool import MOST_FEATURED
 from jaxsr.search.settings import Settings
 
 HYBRID_OPTIONS = FFXOptions(max_bases=10)
@@ -32,7 +33,7 @@ class Adviser:
         self._ffx_growth = _FFX_GROWTH if is_first else math.inf
         self._bases: tuple[Node, ...] = ()
         self._bases_score = math.inf
-        self._features = view.features[:_MOST_PIECES] if view.scale is None else ()
+        self._features = view.features[: MOST_FEATURED - _MOST_PIECES] if view.scale is None else ()
         terminals.recommend([*self._pieces(), *self._features])
 
     def _pieces(self) -> list[Node]:

@@ -23,7 +23,7 @@ from jaxsr.trees.operators import Operator
 
 # In rounds. Where the view changes from leg to leg, legs start short and double.
 _SHORTEST_LEG, LONGEST_LEG = 8, 128
-_MOST_PLAIN_COLUMNS = 15
+_MOST_PLAIN_COLUMNS, _MOST_SUMS = 15, 5
 
 
 class View(NamedTuple):
@@ -44,7 +44,8 @@ class TableViews:
     def __init__(self, job: Job, controls: Controls, operators: tuple[Operator, ...]) -> None:
         self._job, self._loss, self._limits = job, controls.loss, controls.limits
         self._dimensions = self._limits.dimensions
-        self._scales, self._groups = reduction(self._dimensions) if self._dimensions else ((), ())
+        found = reduction(self._dimensions) if self._dimensions else ((), (), ())
+        self._scales, self._groups, self._sums = found
         table = job.X, job.y, job.weights, job.names
         self.polisher = Polisher(*table, operators, job.max_size, self._loss, self._limits)
 
@@ -80,25 +81,22 @@ class TableViews:
         y, weights = stand_in(self._loss.take(rows), weights, values(self.polisher.leader))
         groups = tuple(group for group in self._groups if np.isfinite(values(group)).all())
         scales = [s for s in self._scales if np.isfinite(np.log(np.abs(values(s)))).all()]
-        is_steady = self._loss.is_squared and not (groups and scales)
-        view = View(
-            self.polisher, X, y, weights, LONGEST_LEG if is_steady else _rounds(leg), groups
-        )
+        is_steady = self._loss.is_squared and not self._dimensions
+        rounds = LONGEST_LEG if is_steady else _rounds(leg // 2 if self._dimensions else leg)
         if not (groups and scales and self._is_reduced(leg)):
-            return view
-        scale = scales[leg // 3 % len(scales)]
+            sums = self._sums[_MOST_SUMS * (leg // 2) % (len(self._sums) or 1) :] + self._sums
+            return View(self.polisher, X, y, weights, rounds, sums[:_MOST_SUMS] + groups)
+        scale = scales[leg // 2 % len(scales)]
         emphasis = np.minimum(np.abs(values(scale)) / np.quantile(np.abs(values(scale)), 0.8), 1)
-        return view._replace(
-            y=y / values(scale), weights=weights * emphasis**2, scale=scale, admits=self._is_pure
-        )
+        y, weights = y / values(scale), weights * emphasis**2
+        return View(self.polisher, X, y, weights, rounds, groups, scale, self._is_pure)
 
     def gather(self, is_last: bool) -> None:
         """Candidates go straight to the polisher, so nothing is left to do."""
 
     def _is_reduced(self, leg: int) -> bool:
-        """Two legs in three; but one, once the best formula needs constants with units."""
-        is_free = leg < 2 or not self._limits.count_units(self.polisher.leader)
-        return leg % 3 == 0 or (leg % 3 == 1 and is_free)
+        """Every other leg; but half as often, once the best formula needs constants with units."""
+        return leg % 4 == 0 or (leg % 2 == 0 and not self._limits.count_units(self.polisher.leader))
 
     def _is_pure(self, node: Node) -> bool:
         return self._dimensions is not None and self._dimensions.is_number(node)

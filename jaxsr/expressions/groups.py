@@ -9,12 +9,13 @@ import numpy as np
 from jaxsr.expressions.dimensions import Dimensions
 from jaxsr.expressions.nodes import Node, Number, Variable, call
 
-_MOST_SUBSETS, _MOST_GROUPS, _SPARE_GROUPS = 4096, 12, 3
+_MOST_SUBSETS, _MOST_GROUPS, _SPARE_GROUPS, _WIDEST_GAP = 4096, 12, 3, 8
 
 
 class Reduction(NamedTuple):
     scales: tuple[Node, ...]  # Products with the target's unit, simplest first; perhaps none.
     groups: tuple[Node, ...]  # Products without units that span all such, and a few more.
+    sums: tuple[Node, ...]  # Differences, then sums, of two columns with one unit.
 
 
 def reduction(dimensions: Dimensions) -> Reduction:
@@ -36,9 +37,13 @@ def reduction(dimensions: Dimensions) -> Reduction:
     for group in sorted(groups, key=_weight):
         is_new = np.linalg.matrix_rank(np.array([*spanning, group])) > len(spanning)
         (spanning if is_new else spare).append(group)
+    # Columns that belong together are mostly neighbours.
+    pairs = ((k, k + gap) for gap in range(1, min(count, _WIDEST_GAP)) for k in range(count - gap))
+    alike = [(Variable(a), Variable(b)) for a, b in pairs if np.allclose(matrix[a], matrix[b])]
     return Reduction(
         tuple(map(_product, sorted(scales, key=_weight)[:4])),
-        tuple(map(_product, [*spanning, *spare[:_SPARE_GROUPS]][:_MOST_GROUPS])),
+        tuple(map(_product, [*spanning, *spare[:_SPARE_GROUPS]][:_MOST_GROUPS])) if rank else (),
+        tuple(call(name, *pair) for name in ("sub", "add") for pair in alike[:_MOST_GROUPS]),
     )
 
 
