@@ -41,9 +41,10 @@ class Checkpoint:
         self._parameters = {k: value for k, value in parameters.items() if k not in _MAY_CHANGE}
         digest = hashlib.sha256(json.dumps(list(names)).encode())
         for array in arrays:
-            digest.update(str(np.shape(array)).encode())
-            for start in range(0, 0 if array is None else len(array), 65_536):
-                digest.update(array[start : start + 65_536].tobytes())  # type: ignore[index]
+            array = np.empty(()) if array is None else array
+            digest.update(str(array.shape).encode())
+            for start in range(0, len(array) if array.ndim else 0, 65_536):
+                digest.update(array[start : start + 65_536].tobytes())
         self._data = digest.hexdigest()
         if path.exists():
             with reading(path):

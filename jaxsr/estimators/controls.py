@@ -33,7 +33,7 @@ def make_limits(
 ) -> Limits:
     required = constraints.required if constraints else ()
     refuse_unknown(required, names, "required column")
-    dimensions = units and units.dimensions(names)
+    dimensions = units.dimensions(names) if units else None
     if dimensions and dimensions.is_strict and not reduction(dimensions).scales:
         raise ValueError(
             "No product of the columns has the unit of y, so a formula needs a constant with "

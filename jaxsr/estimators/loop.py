@@ -36,7 +36,7 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
     checkpoint, constraints = controls.checkpoint, controls.limits.constraints
     # On a GPU, this compiles a check.
     settings = make_settings(first.operators, first.max_size, optimizer=controls.optimizer)
-    settings = replace(settings, rules=constraints and constraints.rules())
+    settings = replace(settings, rules=constraints.rules() if constraints else None)
     compile_seconds = time.perf_counter() - checked
     began = first.began - (checkpoint.seconds if checkpoint else 0)
     device = default_device()

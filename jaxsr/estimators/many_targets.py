@@ -63,7 +63,7 @@ class ManyTargets(FormulaModel):
         return getattr(self, "estimators_", [self])
 
     def _gather(self, models: list[Self]) -> None:
-        vars(self).pop("estimators_", None)
+        self.__dict__.pop("estimators_", None)
         if len(models) > 1:
             self.estimators_ = models
             for name in _LISTED:

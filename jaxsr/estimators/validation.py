@@ -63,8 +63,8 @@ def training_table(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    if len(shape := getattr(X, "shape", ())) == 2:
-        _require_few_columns(shape[1])
+    if len(getattr(X, "shape", ())) == 2:
+        _require_few_columns(X.shape[1])
     labels = _labels(X)
     inputs = _as_float64(X, "X", ensure_2d=True)
     rows, columns = inputs.shape

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsr.estimators.job import Controls, Job
 from jaxsr.expressions import nodes
-from jaxsr.expressions.groups import reduction
+from jaxsr.expressions.groups import Reduction, reduction
 from jaxsr.expressions.nodes import Node, Number, Variable
 from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.expressions.polish.polisher import Parts
@@ -44,7 +44,7 @@ class TableViews:
     def __init__(self, job: Job, controls: Controls, operators: tuple[Operator, ...]) -> None:
         self._job, self._loss, self._limits = job, controls.loss, controls.limits
         self._dimensions = self._limits.dimensions
-        found = reduction(self._dimensions) if self._dimensions else ((), (), ())
+        found = reduction(self._dimensions) if self._dimensions else Reduction((), (), ())
         self._scales, self._groups, self._sums = found
         table = job.X, job.y, job.weights, job.names
         self.polisher = Polisher(*table, operators, job.max_size, self._loss, self._limits)

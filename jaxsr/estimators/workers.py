@@ -43,7 +43,7 @@ class Threads:
         self._executor.shutdown(wait=False, cancel_futures=True)
 
     def _launch(self, program: Program) -> None:
-        states, futures = [], []
+        states, futures = list[steps.State](), list[Stepped]()
         with self._lock:
             while self._waiting and len(states) < program.batch:
                 state, future = self._waiting.popleft()

@@ -93,7 +93,7 @@ class RowLoss:
             return self.y
         starts = np.array([self.y, 0 * self.y, self.y / 2, np.log(np.abs(self.y) + 0.1)])
         losses = np.nan_to_num([self.values(start) for start in starts], nan=np.inf)
-        best, reach = starts[losses.argmin(0), np.arange(len(self.y))], 1.0
+        best, reach = starts[losses.argmin(0), np.arange(len(self.y))], np.ones(len(self.y))
         for _ in range(12):
             step = -self.slopes(best) / self._apply(self.shape.curvature, best, 2)
             trial = best + reach * np.where(np.isfinite(step), step, -np.sign(self.slopes(best)))
@@ -228,5 +228,5 @@ def _custom(function: Callable[..., Any], y: np.ndarray) -> _Shape:
         raise ValueError("The loss is not finite on every row for a prediction of y's mean, or 0.")
     if (near < -1e-12 * np.abs(at_y)).any() or (far < 0).any():
         return _Shape(value, slope, curvature, is_even=False)
-    is_even = bool(np.allclose(*far, rtol=1e-6, atol=0))
+    is_even = bool(np.allclose(far[0], far[1], rtol=1e-6, atol=0))
     return _Shape(value, slope, None, bool((farther < 50 * far).all()), is_even)

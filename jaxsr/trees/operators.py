@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
+
+import numpy as np
 
 from jaxsr.hints import refuse_unknown
 
@@ -29,6 +32,17 @@ class Operator:
     @property
     def arity(self) -> int:
         return len(self.slopes)
+
+    @cached_property
+    def parity(self) -> int:
+        """1 for an even function of one argument, -1 for an odd one, and 0 for any other."""
+        if self.arity == 2:
+            return 0
+        probes = np.array([1e-3, 0.11, 0.37, 0.83, 1.7, 4.3, 23.0, 1e3])
+        with np.errstate(all="ignore"):
+            right, left = self.apply(np, probes), self.apply(np, -probes)
+        signs = (s for s in (1, -1) if np.allclose(s * left, right, 1e-13, 0, equal_nan=True))
+        return next(signs, 0) if np.isfinite(right).any() else 0
 
     @property
     def is_custom(self) -> bool:

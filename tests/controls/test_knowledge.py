@@ -2,6 +2,7 @@
 
 import pickle
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -156,3 +157,9 @@ def test_a_bad_operator_is_refused(name, function, message):
 def test_bad_knowledge_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         regressor(**options).fit(X, HARD)
+
+
+def test_signs_pass_through_an_odd_custom_operator():
+    erf = jaxsr.Operator("erf", jax.scipy.special.erf)
+    model = regressor(operators=["mul", erf], guesses=["-x1*erf(-0.4*x0)"])
+    assert str(model.fit(X, B * special.erf(0.37 * A)).best_) == "x1*erf(0.37*x0)"

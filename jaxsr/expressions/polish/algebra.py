@@ -232,9 +232,10 @@ def apply(name: str, *arguments: Sum) -> Sum:
         return _magnitude(first)
     if (inner := only_atom(first)) and inner.name == _INVERSES.get(name):
         return inner.arguments[0]
-    if name in (*ODD_FUNCTIONS, "cos") and split_offset(first)[1][0].coefficient.value < 0:
+    parity = operator_named(name).parity
+    if parity and split_offset(first)[1][0].coefficient.value < 0:
         mirrored = apply(name, negate(first))
-        return mirrored if name == "cos" else negate(mirrored)
+        return mirrored if parity == 1 else negate(mirrored)
     if name in ("sin", "cos"):
         return _wave(name, first)
     return lone(Atom(name, arguments, positive=name == "acos"))
