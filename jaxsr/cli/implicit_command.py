@@ -62,6 +62,7 @@ def implicit(
             operators=options.listed_names(operators),
             max_size=max_size,
         )
-        chosen = {"columns": columns or (), "exclude": exclude or ()}
-        data = read_table(file, reading, target=False, group=group, **chosen)
+        data = read_table(
+            file, reading, target=False, columns=columns or (), exclude=exclude or (), group=group
+        )
         run_implicit(ImplicitRegressor(**arguments), data, out, as_json)

@@ -54,7 +54,7 @@ class Effort:
         """Whether the callback is waiting for news."""
         return bool(self.request.callback) and self.seconds > self._shown + _CALLBACK_SECONDS
 
-    def show(self, front: Front | None) -> None:
-        if front and self.request.callback:
+    def show(self, front: Front) -> None:
+        if self.request.callback:
             self.request.callback(front, self.report("running"))
             self._shown = self.seconds

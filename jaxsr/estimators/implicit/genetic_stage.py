@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def run_genetic_stage(
     if program is None:
         return "interrupted"
 
-    completer = Completer(shortlist, shortlist.cloud.take(trusted), columns)
+    completer: Any = Completer(shortlist, shortlist.cloud.take(trusted), columns)
     scout, pool = Scout(completer, completer.terminals, settings.engine.operators), completer.pool
     steps, improved_at, best, reason = 0, 0, shortlist.leader, None
     with closing(Workers(settings, device)) as workers:

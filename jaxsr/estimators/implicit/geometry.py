@@ -121,8 +121,9 @@ def surface_through(
 ) -> Surface:
     """The zero set or, for conserved quantities, the level set of each row's group."""
     levels = np.zeros((len(roots), points.shape[1]))
-    for level, root in zip(levels, roots if groups is not None else (), strict=False):
-        level[:] = group_levels(nodes.evaluate(root, list(points), np), groups)[groups]
+    if groups is not None:
+        for level, root in zip(levels, roots, strict=True):
+            level[:] = group_levels(nodes.evaluate(root, list(points), np), groups)[groups]
     return Surface(roots, levels, scales)
 
 

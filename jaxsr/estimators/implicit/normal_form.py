@@ -91,7 +91,7 @@ def confirmed(form: Sum, fitter: DistanceFitter) -> Sum | None:
         if loose := fitter.fit(rebuild(form, loosened, lambda _, power: power)):
             loose = Simplifier(fitter, fitter.work + _WORK).snap(loose)
             model = loose if loose.score < model.score - 1 else model
-    return model and _final(model)
+    return _final(model) if model else None
 
 
 def _final(model: Model) -> Sum:

@@ -15,7 +15,7 @@ from jaxsr.expressions.expression import Expression
 
 _MOST_POINTS, _MOST_LEVELS = 5000, 12
 _FINE, _COARSE, _SLICES, _SEEDS = 400, 100, 15, 3000
-_COLOUR = "C3"
+_COLOUR = "0.15"
 
 
 def plot_zero_set(
@@ -40,7 +40,7 @@ def plot_zero_set(
 
     rows = np.random.default_rng(0).permutation(len(X))[:_MOST_POINTS]
     colours = "C0" if groups is None else [f"C{group % 10}" for group in groups[rows]]
-    ax.scatter(*X[rows][:, shown].T, s=6, c=colours, alpha=0.6, linewidths=0)
+    ax.scatter(*X[rows][:, shown].T, s=24, c=colours, alpha=0.5, linewidths=0)
     low, high = X.min(0), X.max(0)
     margin = 0.08 * np.where(high > low, high - low, 1.0)
     box = np.array([low - margin, high + margin])
@@ -61,11 +61,13 @@ def _draw_contours(ax: Any, surface: Surface, box: np.ndarray, shown: list[int])
     """A curve or, in three dimensions, a surface as its slices across each axis."""
     if len(shown) == 2:
         lines = _contours(surface, box, shown, box.mean(0), _FINE)
-        ax.add_collection(LineCollection([line[:, shown] for line in lines], colors=_COLOUR))
+        ax.add_collection(
+            LineCollection([line[:, shown] for line in lines], colors=_COLOUR, linewidths=1)
+        )
         return
     lines = []
     for across in shown:
-        for place in np.linspace(*box, _SLICES + 2)[1:-1]:
+        for place in np.linspace(box[0], box[1], _SLICES + 2)[1:-1]:
             lines += _contours(surface, box, [j for j in shown if j != across], place, _COARSE)
     slices = [line[:, shown] for line in lines]
     ax.add_collection(Line3DCollection(slices, colors=_COLOUR, linewidths=0.5, alpha=0.6), False)
@@ -75,11 +77,11 @@ def _contours(
     surface: Surface, box: np.ndarray, plane: list[int], place: np.ndarray, count: int
 ) -> list[np.ndarray]:
     """Lines of points in the plane of two columns through `place`."""
-    grid, columns = np.meshgrid(*np.linspace(*box[:, plane], count).T), list(place)
+    grid, columns = np.meshgrid(*np.linspace(box[0, plane], box[1, plane], count).T), list(place)
     columns[plane[0]], columns[plane[1]] = grid
     values = nodes.evaluate(surface.roots[0], columns, np) + np.zeros_like(grid[0])
     lines, level = [], surface.levels[0, 0]
-    for flat in contour_generator(*grid, np.ma.masked_invalid(values)).lines(level):
+    for flat in contour_generator(grid[0], grid[1], np.ma.masked_invalid(values)).lines(level):
         points = np.tile(place, (len(flat), 1))
         points[:, plane] = flat
         # A change of sign may be a pole, near which the values are larger than in most places.
@@ -91,7 +93,9 @@ def _contours(
 
 def _draw_dots(ax: Any, surface: Surface, box: np.ndarray, shown: list[int]) -> None:
     """Where several equations hold, as the places that points strewn in the box land on."""
-    seeds = np.random.default_rng(0).uniform(*box, (_SEEDS, box.shape[1]))
+    seeds = np.random.default_rng(0).uniform(box[0], box[1], (_SEEDS, box.shape[1]))
     feet = surface.take(np.zeros(_SEEDS, int)).land(seeds.T).T
     feet = feet[((box[0] <= feet) & (feet <= box[1])).all(1)]
-    ax.scatter(*feet[:, shown].T, s=1 if len(surface.roots) < len(shown) else 40, c=_COLOUR)
+    ax.scatter(
+        *feet[:, shown].T, s=1 if len(surface.roots) < len(shown) else 40, c=_COLOUR, linewidths=0
+    )

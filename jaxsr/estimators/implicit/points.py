@@ -72,15 +72,15 @@ def numbered_groups(groups: Any, rows: int) -> tuple[Any, Any]:
 def _require_enough(given: int, labels: np.ndarray, columns: int, is_grouped: bool) -> None:
     needed, groups = 2 * columns + 2, labels.max(initial=0) + 1
     if len(labels) - groups + 1 < needed:
-        found = f"{given} sample{'s' * (given > 1)}"
+        least, found = str(needed), f"{given} sample{'s' * (given > 1)}"
         if is_grouped:
-            needed, found = f"{needed - 1} more than there are groups", f"{len(labels)} in groups"
-            found += " of two or more"
+            least = f"{needed - 1} more than there are groups"
+            found = f"{len(labels)} in groups of two or more"
         elif len(labels) < given:
             found += f", of which {len(labels)} differ"
         raise ValueError(
             f"Too few points: with {columns} columns, some equation fits any few. The distinct "
-            f"rows must number at least {needed}, but X has {found}. Add rows or drop columns."
+            f"rows must number at least {least}, but X has {found}. Add rows or drop columns."
         )
 
 

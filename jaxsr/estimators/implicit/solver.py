@@ -65,8 +65,7 @@ class Solver:
                 self._revisit(index)
         for column, value in points.constant.items():
             if nodes.size(root := self._constant(column, value)) <= self._request.max_size:
-                entry = Entry(self._expression(root), 0.0)
-                self.fronts.append(Front([entry], 0))
+                self.fronts.append(self._front([root], points.large))
 
     def _shortlist(self, others: Sequence[int], is_last: bool) -> Shortlist | None:
         """An empty one, on the zero set of some of the equations found."""
@@ -94,7 +93,8 @@ class Solver:
             )
 
             def preview() -> None:
-                effort.show(shortlist.leader and self._alternatives(shortlist, None))
+                if shortlist.leader:
+                    effort.show(self._alternatives(shortlist, None))
 
             reason = run_genetic_stage(shortlist, trusted, points.varying, effort, later, preview)
             self._stopped = self._stopped if reason == "exact" else reason
