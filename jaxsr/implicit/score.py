@@ -39,7 +39,9 @@ class Misfit(NamedTuple):
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...jr,...jr->...r", vectors, vectors))
+    squares = np.einsum("...jr,...jr->...r", vectors, vectors)
+    is_safe = 1e-200 < np.fmax.reduce(squares, None, initial=0) < 1e200
+    return np.sqrt(squares) if is_safe else np.hypot.reduce(vectors, -2)
 
 
 def distances(cloud: Cloud, jet: Jet) -> np.ndarray:

@@ -69,7 +69,8 @@ def sparse_fits(
         own = [t for t in plain if len(t) <= best.order and columns_of(t) <= set(best.columns)]
         if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
             central = _search(cloud, own, centre, with_beam=False)
-            fits += [fit for fit in central if fit.order - 1 not in map(len, fit.terms)]
+            is_far = remoteness[list(best.columns)].max() > _FAR
+            fits += [fit for fit in central if is_far or fit.order - 1 not in map(len, fit.terms)]
     return fits
 
 

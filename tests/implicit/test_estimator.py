@@ -69,6 +69,7 @@ def test_the_front_offers_alternatives_with_true_losses(fit, angles):
         (np.eye(2).repeat(50, 0), {}, None, "100 samples, of which 2 differ"),
         (np.eye(100, 40), {}, None, "40 columns.* at most 32"),
         (np.arange(9.0)[:, None], {}, None, "at least 2 columns"),
+        (1e200 * np.vander(range(9), 2), {}, None, "Column 0 .* Rescale it"),
         ([[0, np.nan]] * 9, {}, None, "missing value"),
         (np.vander(range(9), 2), {}, [1, 2], "a label for each of the 9 rows"),
         (np.vander(range(9), 2), {}, [1.0] * 8 + [np.nan], "no label in row 8"),

@@ -11,6 +11,7 @@ MOST_COLUMNS = 32
 _SMALL_ROWS, _LARGE_ROWS = 512, 4096
 _GROUPS_AT_ONCE = 16
 _CONSTANT_SHARE = 0.9
+_MOST_DECADES = 70
 
 
 class Points:
@@ -41,6 +42,12 @@ class Points:
         self._order = np.lexsort((random.random(len(labels)), turn[labels]))
         whole = make_cloud(self._points, np.ones(X.shape[1]), labels)
         self.scales, self.constant = _scales(whole)
+        if (extremes := np.abs(np.log10(self.scales))).max() > _MOST_DECADES:
+            raise ValueError(
+                f"Column {extremes.argmax()} of X (from 0) varies by about "
+                f"{self.scales[extremes.argmax()]:.0e}, and its powers would leave float64's range. "
+                f"Rescale it to between 1e-{_MOST_DECADES} and 1e{_MOST_DECADES}."
+            )
         self.varying = tuple(j for j in range(X.shape[1]) if j not in self.constant)
         self.small = self._sample(_SMALL_ROWS)
         self.large = self._sample(_LARGE_ROWS) if len(labels) > _SMALL_ROWS else self.small
