@@ -70,7 +70,11 @@ def sparse_fits(
         if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
             central = _search(cloud, own, centre, with_beam=False)
             is_far = remoteness[list(best.columns)].max() > _FAR
-            fits += [fit for fit in central if is_far or fit.order - 1 not in map(len, fit.terms)]
+            fits += [
+                fit
+                for fit in central
+                if is_far or {1, fit.order - 1}.isdisjoint(map(len, fit.terms))
+            ]
     return fits
 
 
@@ -130,7 +134,7 @@ def _search(
     for search in searches:
         for size in (size for size in search.sizes if size <= min(_LONGEST, largest)):
             chosen += search.best(size, 4 if size <= _SHORT else 1)
-            chosen += search.plainest(size)[:5] if size <= _SHORT else []
+            chosen += search.plainest(size)[: 2 * (_SHORT + 1 - size)] if size <= _SHORT else []
 
     fits, units = [], sizes[:, 0] * [dictionary.unit_of(term, cloud.scales) for term in terms]
     for _, alike in groupby(sorted(set(chosen), key=lambda s: (len(s), s)), len):

@@ -45,11 +45,11 @@ class Supports:
         return sorted(known, key=known.__getitem__)[:count]
 
     def plainest(self, size: int) -> list[Support]:
-        """Those that no cheaper set beats: under noise, a law's multiples have lower ratios."""
+        """Those that few as cheap beat, cheapest first. Under noise, a law's multiples beat it."""
         leaders = self.best(size, 2 * _BEAM_WIDTH)
         costs = self._costs[np.array(leaders)].sum(1)
-        first = np.unique(np.minimum.accumulate(costs), return_index=True)[1]
-        return [leaders[k] for k in first]
+        beaten = np.tril(costs <= costs[:, None], -1).sum(1)
+        return [leaders[k] for k in np.argsort(costs, kind="stable") if beaten[k] < 3]
 
     def rank(self, supports: Iterable[Support]) -> list[Support]:
         """Solve sets of any sizes, and return them best first."""

@@ -45,7 +45,7 @@ class Points:
         if (extremes := np.abs(np.log10(self.scales))).max() > _MOST_DECADES:
             raise ValueError(
                 f"Column {extremes.argmax()} of X (from 0) varies by about "
-                f"{self.scales[extremes.argmax()]:.0e}, and its powers would leave float64's range. "
+                f"{self.scales[extremes.argmax()]:.0e}, and its powers would not fit float64. "
                 f"Rescale it to between 1e-{_MOST_DECADES} and 1e{_MOST_DECADES}."
             )
         self.varying = tuple(j for j in range(X.shape[1]) if j not in self.constant)

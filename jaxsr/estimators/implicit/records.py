@@ -28,9 +28,10 @@ SMOOTH = 0.6
 FINE = 0.005  # Nearer than this, what is left is more often drift or distortion than a missed term.
 
 # In nats. Of all that a cloud may be, an ellipse or ellipsoid in any position is likely.
-_PARAMETER_COST, _ELLIPSOID_LENGTH = 6.0, 15.0
+_PARAMETER_COST, _TERM_COST, _ROUND_COST, _ELLIPSOID_LENGTH = 6.0, 4.0, 3.0, 15.0
 _DEGREE_COSTS = (0, 2, 5), (0, 6, 42)
 _FUNCTION_DEGREE = 2.25
+_MOST_ONE_SIDED = 0.85  # The length of the points' mean normal.
 
 
 class Standard(NamedTuple):
@@ -83,7 +84,11 @@ class Record:
         """Of the formula and its constants, in nats."""
         each = _PARAMETER_COST + math.log1p(self.cancellation / 30)
         order = float(np.interp(degree(self.form, _FUNCTION_DEGREE), *_DEGREE_COSTS))
-        return self.length + order + each * len(parameters(self.form))
+        # Under noise, a coefficient may be round by luck.
+        terms = min(len(self.form), 3) if self.shape == "ellipsoid" else len(self.form)
+        rounds = sum(not term.coefficient.free for term in self.form)
+        luck = 0 if self.is_exact else _TERM_COST * terms + _ROUND_COST * rounds
+        return self.length + order + luck + each * len(parameters(self.form))
 
     @cached_property
     def is_relation(self) -> bool:
@@ -133,7 +138,12 @@ class Record:
         bends = np.linalg.eigvalsh(hessian)
         if np.abs(bends).max() < rounding:
             return "plane"
-        return "ellipsoid" if max(bends[0], -bends[-1]) > rounding else "quadric"
+        if max(bends[0], -bends[-1]) <= rounding:
+            return "quadric"
+        # Any short arc is close to some ellipse. It is one only if the points go well round it.
+        gradient = jet_of(self.node, self.cloud).gradient
+        facing = np.linalg.norm(np.nanmean(gradient / score.length(gradient), 1))
+        return "ellipsoid" if facing < _MOST_ONE_SIDED else "quadric"
 
 
 def measure(

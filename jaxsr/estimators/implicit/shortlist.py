@@ -7,6 +7,7 @@ import numpy as np
 from jaxsr.estimators.implicit.fitter import DistanceFitter
 from jaxsr.estimators.implicit.normal_form import polished
 from jaxsr.estimators.implicit.records import FINE, Record, Standard, measure
+from jaxsr.estimators.implicit.spelling import without_a_factor
 from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
 from jaxsr.expressions.polish import algebra
@@ -20,7 +21,7 @@ HOPELESS_RATIO = 0.7
 _STRAIGHT_ENOUGH = 0.85
 # How many rows' worth of evidence a closer fit is, from errors that are smooth to ones that are
 # independent: above the `FINE` distance, and below it.
-_COARSE_ROWS, _FINE_ROWS = (40, 500), (5, 100)
+_COARSE_ROWS, _FINE_ROWS = (30, 500), (5, 100)
 # Against branches with no points, while more equations are expected and for the last one.
 _ROWS_AGAINST_BRANCHES = (50, 150)
 _POLISH_MAY_SAVE = 0.6  # Of a formula's cost.
@@ -76,7 +77,7 @@ class Shortlist:
                 max(min(rows, most) * independence, min(rows, least))
                 for least, most in (_COARSE_ROWS, _FINE_ROWS)
             )
-            branches = min(rows, _ROWS_AGAINST_BRANCHES[self._is_last])
+            branches = min(rows, _ROWS_AGAINST_BRANCHES[self._is_last], 3 * coarse)
 
             def description(r: Record) -> float:
                 fit = coarse * math.log(max(r.distance, FINE) / OUTLIER_DISTANCE)
@@ -95,7 +96,7 @@ class Shortlist:
         """Where even the closest fits leave smooth errors, the rows are worth fewer."""
         closest = sorted(self._records.values(), key=lambda r: (not r.is_relation, r.overall))[:5]
         smoothness = [r.smoothness for r in closest if r.overall <= 1.25 * closest[0].overall]
-        return math.exp(-12 * max(float(np.mean(smoothness)) - 0.1, 0))
+        return math.exp(-14 * max(float(np.mean(smoothness)) - 0.08, 0))
 
     def refit(self, record: Record) -> Record:
         """The record with its best constants, in its place."""
@@ -114,6 +115,8 @@ class Shortlist:
                 self.work += fitter.work
                 record = self._replace(record, form) if form else record
                 record.is_polished = True
+                for part in without_a_factor(record.form):
+                    self.offer(part)
         return record
 
     def may_lead(self, record: Record) -> bool:

@@ -103,15 +103,18 @@ class Solver:
         """Given the later equations, an earlier one may prove to allow a branch with no points."""
         others = [k for k in range(len(self.fronts)) if k != index]
         shortlist = self._shortlist(others, is_last=True)
-        if shortlist and (old := shortlist.offer(self._leaders[index].form)):
+        if shortlist is None:
+            return
+        if old := shortlist.offer(self._leaders[index].form):
             old.is_polished = True
-            run_sparse_stage(
-                shortlist, self._points.varying, lambda: bool(self._effort.cut_short())
-            )
-            leader = shortlist.leader
-            if leader and leader.is_relation and leader.extent < 0.8 * old.extent:
-                self._leaders[index] = leader
-                self.fronts[index] = self._alternatives(shortlist, self._roots(others))
+        run_sparse_stage(shortlist, self._points.varying, lambda: bool(self._effort.cut_short()))
+        if (new := shortlist.leader) is None or not new.is_relation:
+            return
+        if old and new.distance > 1.3 * old.distance:
+            return
+        if old is None or new.extent < (1.0 if new.cost < old.cost - 3 else 0.8) * old.extent:
+            self._leaders[index] = new
+            self.fronts[index] = self._alternatives(shortlist, self._roots(others))
 
     def _alternatives(self, shortlist: Shortlist, roots: Sequence[Node] | None) -> Front:
         """On the large sample, within the other equations' `roots`. Without them, a preview."""

@@ -6,10 +6,10 @@ from itertools import starmap
 
 from jaxsr.expressions.polish import algebra, criterion
 from jaxsr.expressions.polish.algebra import GROUP, VARIABLE, Sum
-from jaxsr.expressions.polish.constants import Constant, closed_form, is_integer, is_unit
+from jaxsr.expressions.polish.constants import ONE, Constant, closed_form, is_integer, is_unit
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.rewriting import expanded, shorter_forms
-from jaxsr.expressions.polish.traversal import columns, parameters
+from jaxsr.expressions.polish.traversal import columns, parameters, without
 
 _LEAST_SAVING = 0.1
 
@@ -68,6 +68,12 @@ def compact_forms(model: Model, fitter: Fitter) -> Iterator[Sum]:
             _is_polynomial((term,)) or _is_power_of_sum(term) for term in other
         ):
             yield other
+
+
+def without_a_factor(form: Sum) -> Iterator[Sum]:
+    """Parts of an equation that is a product: some factor may hold none of the points."""
+    if len(form) == 1 and len(factors := form[0].factors) > 1:
+        yield from (algebra.product(ONE, without(factors, k)) for k in range(len(factors)))
 
 
 def _is_polynomial(form: Sum) -> bool:
