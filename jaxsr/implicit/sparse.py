@@ -44,9 +44,21 @@ class SparseFit(NamedTuple):
         return max(map(dictionary.order_of, self.terms))
 
     @property
+    def is_exact(self) -> bool:
+        return self.score <= _AS_GOOD_AS_EXACT
+
+    @property
     def is_whole(self) -> bool:
         """Whether it is a close quadric with all its terms."""
         return self.score < 0.1 and set(self.terms) == set(monomials(self.columns, 2))
+
+
+def exact_quadrics(cloud: Cloud, columns: tuple[int, ...]) -> list[SparseFit]:
+    """A first, quick look: planes and quadrics, if one of them fits to rounding."""
+    if len(terms := monomials(columns, 2)) > _LARGEST_START:
+        return []
+    fits = _search(cloud, terms, np.zeros(len(cloud.points)), with_beam=False)
+    return fits if any(fit.is_exact for fit in fits) else []
 
 
 def sparse_fits(

@@ -11,7 +11,7 @@ from jaxsr.estimators.implicit.normal_form import confirmed
 from jaxsr.estimators.implicit.points import Points
 from jaxsr.estimators.implicit.records import Record, Standard
 from jaxsr.estimators.implicit.shortlist import Shortlist
-from jaxsr.estimators.implicit.sparse_stage import run_sparse_stage
+from jaxsr.estimators.implicit.sparse_stage import finds_simple_law, run_sparse_stage
 from jaxsr.estimators.implicit.spelling import degree
 from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
@@ -82,6 +82,8 @@ class Solver:
     def _search(self, shortlist: Shortlist, expected: int) -> None:
         """`expected` is how many more equations the cloud's shape hints at, this one included."""
         points, effort, began = self._points, self._effort, self._effort.seconds
+        if finds_simple_law(shortlist, points.varying, is_only=expected <= 1 and not self.fronts):
+            return
         trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
         leader, is_first = shortlist.leader, not (self.fronts or points.constant)
         is_hopeful = is_first or expected > 0 or (leader and leader.is_relation)

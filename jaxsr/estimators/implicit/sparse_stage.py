@@ -12,11 +12,29 @@ from jaxsr.expressions.polish.constants import TWO, Constant
 from jaxsr.implicit.cloud import is_crowded
 from jaxsr.implicit.dictionary import NEARNESS, Factor
 from jaxsr.implicit.score import distances
-from jaxsr.implicit.sparse import SparseFit, sparse_fits
+from jaxsr.implicit.sparse import SparseFit, exact_quadrics, sparse_fits
 
 _ROUNDS = 3
 _POLISHED = 3
 _NEARLY_EXACT = 1e-4
+
+
+def finds_simple_law(shortlist: Shortlist, columns: tuple[int, ...], is_only: bool) -> bool:
+    """Whether a plane fits exactly or, if no other equation is expected, a short quadric.
+
+    Nothing in the whole dictionary could then be better.
+    """
+    cloud = shortlist.cloud
+    fits = exact_quadrics(cloud, columns)
+    best = min((fit for fit in fits if fit.is_exact), key=lambda fit: fit.cost, default=None)
+    if best is None or not (best.order == 1 or (is_only and len(best.terms) <= len(columns))):
+        return False
+    positive = (cloud.points.min(1) >= 0).tolist()
+    for fit in fits:
+        if fit.cost <= best.cost:
+            shortlist.offer_sum(_sum_of(fit, positive), fit.level)
+    shortlist.polish_leaders(0)
+    return bool((leader := shortlist.leader) and leader.is_exact and leader.is_relation)
 
 
 def run_sparse_stage(
