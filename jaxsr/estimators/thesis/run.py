@@ -27,9 +27,9 @@ MOST_COLUMNS = 20
 
 _OPERATORS, _NODES = ("add", "mul"), 20
 _PERFECT = 1e-11  # An error of the gradients that is only rounding.
-_WORK_PER_CALL = 2**18  # Attempts times the numbers in the sample: some hundredths of a second.
+_WORK_PER_CALL = 2**16  # Attempts times the numbers in the sample: some hundredths of a second.
 _BARREN_ATTEMPTS = 50_000  # Without a child, these show that no new structure is within reach.
-_SECONDS_TO_TIDY, _SECONDS_PER_NUMBER = 0.03, 5e-7
+_SECONDS_TO_TIDY, _SECONDS_PER_NUMBER = 0.08, 5e-7
 
 
 def check_thesis(
