@@ -124,7 +124,7 @@ def _admitted(population: Array, state: State, trees: Trees, fitness: Array, val
     capacity = len(state.fitness)
     is_place = np.arange(capacity) < population
 
-    def admit(carry: tuple[Array, Array], child: tuple[Array, Array]) -> tuple:
+    def admit(carry: tuple[Array, Array], child: tuple[Array, Array]) -> tuple[tuple, Array]:
         (residents, count), (own, is_valid) = carry, child
         worst = jnp.where(is_place, residents, -jnp.inf).argmax()
         place = jnp.where(count < population, count, worst)

@@ -20,6 +20,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "optimizer": OPTIMIZERS,
 }
 _FLAGS = ("double_check", "force_mutation", "reject_duplicates", "polish")
+_NUMBERS = {"mutation_rate": (0.01, 1), "crossover_rate": (0, 1), "tolerance": (0, 1000)}
 _COUNTS = {
     "sample_size": (0, 1024),
     "neighbors": (2, 1000),
@@ -40,8 +41,8 @@ class ThesisOptions:
     population: The most individuals kept.
     iterations: The children bred, unless `max_evaluations` or `time_limit` is given.
     batch: The attempts at a child that are made at once. The thesis has 1.
-    mutation: Which nodes mutate, each with `mutation_rate`. "constant": every one that is drawn;
-        "first": the first that is drawn, in post-order; "inverse": the first in pre-order.
+    mutation: Which nodes mutate, each with `mutation_rate`. "first": the first that is drawn, in
+        post-order; "inverse": the first in pre-order; "constant": every one that is drawn.
     double_check: Whether a subtree is deleted only if its own root is drawn too.
     force_mutation: Whether to draw again when no node was drawn.
     crossover: With `crossover_rate`, two parents are added ("arithmetic"), multiplied
@@ -77,13 +78,9 @@ class ThesisOptions:
         for name in _FLAGS:
             if not isinstance(value := getattr(self, name), bool):
                 raise ValueError(f"{name} must be True or False, not {value!r}.")
-        for name, (low, high) in _COUNTS.items():
-            object.__setattr__(self, name, require_integer(name, getattr(self, name), low, high))
-        for name, low, high in (
-            ("mutation_rate", 0.01, 1),
-            ("crossover_rate", 0, 1),
-            ("tolerance", 0, 1000),
-        ):
+        for name, limits in _COUNTS.items():
+            object.__setattr__(self, name, require_integer(name, getattr(self, name), *limits))
+        for name, (low, high) in _NUMBERS.items():
             value = getattr(self, name)
             is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
             if not (is_number and low <= value <= high):
