@@ -121,12 +121,19 @@ def test_extreme_scales_and_repeated_rows(scale):
     ("bred", "expected"),
     [
         ("(0.31*x + 0.0001)*x + (y*y + 5)*0.31002", "x**2 + y**2 - 1"),
+        ("y*y*(x*x + y*y - 1)", "x**2 + y**2 - 1"),
         ("(x + y)*(x + y) + -2.0*x*y + 1e-9*x*x*x", "x**2 + y**2 - 1"),
     ],
 )
 def test_tidying_drops_what_validation_does_not_need(bred, expected):
     root = tidied(parse(bred, names=NAMES).root, CIRCLE, Writer(["add", "sub", "mul"]))
     assert str(Expression(root, NAMES)) == expected
+
+
+def test_tidying_keeps_factors_that_matter():
+    points = CIRCLE * (np.arange(500)[:, None] % 2 == [0, 1])
+    root = tidied(parse("3*x*y", names=NAMES).root, points, Writer(["add", "sub", "mul"]))
+    assert str(Expression(root, NAMES)) == "x*y"
 
 
 def test_tidying_keeps_digits_that_matter():

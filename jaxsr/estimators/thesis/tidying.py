@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxsr.estimators.thesis.validation import validation_of
+from jaxsr.estimators.thesis.validation import validation, validation_of
 from jaxsr.expressions import nodes
 from jaxsr.expressions.gradients import values_and_gradients
 from jaxsr.expressions.nodes import Apply, Node, Number, call
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum, Term
-from jaxsr.expressions.polish.constants import ONE, Constant, closed_form
+from jaxsr.expressions.polish.constants import ONE, Constant, closed_form, negated
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
 
@@ -59,7 +59,20 @@ def tidied(tree: Node, points: np.ndarray, writer: Writer) -> Node | None:
     total, size = chosen @ values, np.abs(chosen) @ np.abs(values).mean(1)
     level = _rounded(total.mean(), 3 * total.std() / math.sqrt(len(total)) + _ROUNDING * size)
     terms = [((), -level), *zip((term.factors for term in form), chosen.tolist(), strict=True)]
-    return writer.write(algebra.add(*((Term(f, _constant(c)),) for f, c in terms if c)))
+    equation = algebra.add(*((Term(f, _constant(c)),) for f, c in terms if c))
+    for quotient in _quotients(equation):
+        shorter = tidied(writer.write(quotient), points, writer)
+        if shorter and is_as_good(validation(shorter, points), best, points):
+            return shorter
+    return writer.write(equation)
+
+
+def _quotients(form: Sum) -> Iterator[Sum]:
+    """The form over each column that divides all its terms: the fitness cannot tell g from x*g."""
+    powers = [{a: p for a, p in term.factors if not a.arguments and p.value > 0} for term in form]
+    for atom in sorted(set.intersection(*map(set, powers))):
+        lowest = min(power[atom] for power in powers)
+        yield algebra.distribute(form, algebra.lone(atom, negated(lowest)))
 
 
 def _multiplied_out(node: Node, columns: int) -> Sum:
