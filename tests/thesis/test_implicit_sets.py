@@ -65,7 +65,9 @@ def test_other_forms_of_the_law_are_exact(name, formulas, noise):
         ("line-circle-interspersed", ["(x**2 - y**2)*(x**2 + y**2 - 1)"], 0, "other terms"),
         ("pendulum-energy", ["(w + 5)*(w**2 - 2*cos(theta) - 1.6)"], 0, "too long"),
         ("y=x=z", ["x + y - 2*z", "x - y"], 0, "too long"),
-        ("y=x", ["y - 10*sin(0.1*x)"], 0.01, "another form"),
+        ("y=x=z", ["tanh(x - y)", "x - z"], 0, "other functions"),
+        ("y=x=z", ["sin(x) - sin(y)", "x - z"], 0, "other functions"),
+        ("y=x", ["y - 10*tanh(0.1*x)"], 0.01, "another form"),
     ],
 )
 def test_look_alikes_are_accurate_but_not_exact(name, formulas, noise, reason):

@@ -15,7 +15,7 @@ from jaxsr.experiments.monomials import Term, _expand
 from jaxsr.experiments.verdicts import RECOVERED, Verdict
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.gradients import values_and_gradients
-from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.nodes import Apply, Node, walk
 from jaxsr.expressions.skeleton import join, split
 
 _CLEAN_TOLERANCE, _REFITTED_TOLERANCE = 1e-6, 1e-8
@@ -44,7 +44,8 @@ def judge_equations(
 
     *Exact*: also, multiplied out, they have the true terms. Where other forms are as good (there
     are several equations, functions, or drift), any will do that has no more terms and no higher
-    degree, and that holds on the clean points once its constants are refitted.
+    degree, and that holds on the clean points once its constants are refitted. It may not be
+    one function of the law, nor bring in the further branches of a periodic function.
 
     If `lenient`, one equation is enough where several hold, as for a method that returns only one.
 
@@ -122,6 +123,9 @@ def _exact(
     has_functions = any(term.other for terms in found + true for term in terms)
     if len(true) == 1 and not has_functions and not problem.drift:
         return Verdict(False, "other terms")
+    is_wrapped = any(len(terms) == 1 and term.other for terms in found for term in terms)
+    if is_wrapped or _has_waves(equations) > _has_waves(problem.truth):
+        return Verdict(False, "other functions")
     for cost in (len, _degree):
         if sum(map(cost, found)) > sum(sorted(map(cost, true), reverse=True)[: len(found)]):
             return Verdict(False, "too long")
@@ -138,6 +142,11 @@ def _terms(equation: Expression) -> frozenset[Term]:
     terms = list(_expand(equation.root, Term((0,) * len(equation.names))))
     lowest = np.min([term.exponents for term in terms], axis=0, initial=0)
     return frozenset(term.times(Term(tuple((-lowest).tolist()))) for term in terms)
+
+
+def _has_waves(equations: Sequence[Expression]) -> bool:
+    calls = (n for e in equations for n in walk(e.root) if isinstance(n, Apply) and n.name != "neg")
+    return any(call.operator.family == "periodic" for call in calls)
 
 
 def _degree(terms: frozenset[Term]) -> int:
