@@ -4,7 +4,8 @@ Any other loss is replaced by the one that matches it at the best formula so far
 legs see only pure numbers. With a template, each leg sees the problem of one hole.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.expressions.polish.polisher import Parts
 from jaxsr.expressions.polish.sample import stand_in
 from jaxsr.expressions.polish.template import TemplatePolisher
+from jaxsr.expressions.small_functions import likeliest_functions
 from jaxsr.search.pool import POOL_ROWS
 from jaxsr.trees.operators import Operator
 
 # In rounds. Where the view changes from leg to leg, legs start short and double.
 _SHORTEST_LEG, LONGEST_LEG = 8, 128
-_MOST_PLAIN_COLUMNS, _MOST_SUMS = 15, 5
+_MOST_PLAIN_COLUMNS, _MOST_SUMS, _MOST_BINNED_ROWS = 15, 5, 16_384
 
 
 class View(NamedTuple):
@@ -43,7 +45,7 @@ class TableViews:
 
     def __init__(self, job: Job, controls: Controls, operators: tuple[Operator, ...]) -> None:
         self._job, self._loss, self._limits = job, controls.loss, controls.limits
-        self._dimensions = self._limits.dimensions
+        self._dimensions, self._operators = self._limits.dimensions, operators
         found = reduction(self._dimensions) if self._dimensions else Reduction((), (), ())
         self._scales, self._groups, self._sums = found
         table = job.X, job.y, job.weights, job.names
@@ -60,8 +62,9 @@ class TableViews:
 
         If one of those is exact, nothing need be compiled.
         """
-        self.restart(guesses)
-        for formula in [*(guess for (guess,) in guesses[:40]), *self._scales]:
+        laws = list(self._short_laws())
+        self.restart([*guesses, *laws])
+        for formula in [*(guess for (guess,) in guesses[:40] + laws[:2]), *self._scales]:
             self.polisher.add(Candidate(formula, "additive"))
         count = len(self._job.names)
         is_narrow = count <= min(_MOST_PLAIN_COLUMNS, len(self._job.y) // 2)
@@ -70,20 +73,36 @@ class TableViews:
             if not self.polisher.exact:
                 self.polisher.add(Candidate(Number(1.0), head, columns), effort=0.4)
 
-    def view(self, leg: int) -> View:
+    def _short_laws(self) -> Iterator[Parts]:
+        """Where the units leave one pure number, the likeliest short functions of it."""
+        if len(self._groups) != 1 or not self._scales:
+            return
+        (group,), product = self._groups, self._scales[0]
+        X, y, weights = self._working_rows(0, _MOST_BINNED_ROWS)
+        u, scale = _values(group, X), _values(product, X)
+        weights = weights * (scale / np.abs(scale).max()) ** 2
+        if np.isfinite(u).all() and (weights > 0).all():
+            for function in likeliest_functions(group, u, y / scale, weights, self._operators):
+                law = nodes.call("mul", product, function)
+                factor = np.average(y / _values(law, X), weights=_values(law, X) ** 2 + 1e-300)
+                yield (nodes.call("mul", Number(float(factor)), law),)
+
+    def _working_rows(self, seed: int, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some rows of X, with the target and the weights that stand in for the loss."""
         job, count = self._job, len(self._job.y)
-        rows = np.random.default_rng(leg).choice(count, min(count, POOL_ROWS), replace=False)
+        rows = np.random.default_rng(seed).choice(count, min(count, most), replace=False)
         X, weights = job.X[rows], np.ones(len(rows)) if job.weights is None else job.weights[rows]
+        return X, *stand_in(self._loss.take(rows), weights, _values(self.polisher.leader, X))
 
-        def values(node: Node) -> np.ndarray:
-            return np.broadcast_to(nodes.evaluate(node, list(X.T), np), len(X))
-
-        y, weights = stand_in(self._loss.take(rows), weights, values(self.polisher.leader))
+    def view(self, leg: int) -> View:
+        X, y, weights = self._working_rows(leg, POOL_ROWS)
+        values = partial(_values, X=X)
         groups = tuple(group for group in self._groups if np.isfinite(values(group)).all())
         scales = [s for s in self._scales if np.isfinite(np.log(np.abs(values(s)))).all()]
+        is_plain = groups == tuple(map(Variable, range(X.shape[1])))
         is_steady = self._loss.is_squared and not self._dimensions
         rounds = LONGEST_LEG if is_steady else _rounds(leg // 2 if self._dimensions else leg)
-        if not (groups and scales and self._is_reduced(leg)):
+        if not (groups and scales and not is_plain and self._is_reduced(leg)):
             sums = self._sums[_MOST_SUMS * (leg // 2) % (len(self._sums) or 1) :] + self._sums
             return View(self.polisher, X, y, weights, rounds, sums[:_MOST_SUMS] + groups)
         scale = scales[leg // 2 % len(scales)]
@@ -159,6 +178,10 @@ class TemplateViews:
         """With the stand-in's constant term for each part that is missing."""
         pairs = zip(parts, self.polisher.plain.coefficients, strict=True)
         return tuple(part or Number(float(coefficients[0])) for part, coefficients in pairs)
+
+
+def _values(node: Node, X: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(nodes.evaluate(node, list(X.T), np), len(X))
 
 
 def _rounds(turn: int) -> int:

@@ -42,7 +42,7 @@ def reduction(dimensions: Dimensions) -> Reduction:
     alike = [(Variable(a), Variable(b)) for a, b in pairs if np.allclose(matrix[a], matrix[b])]
     return Reduction(
         tuple(map(_product, sorted(scales, key=_weight)[:4])),
-        tuple(map(_product, [*spanning, *spare[:_SPARE_GROUPS]][:_MOST_GROUPS])) if rank else (),
+        tuple(map(_product, [*spanning, *spare[:_SPARE_GROUPS]][:_MOST_GROUPS])),
         tuple(call(name, *pair) for name in ("sub", "add") for pair in alike[:_MOST_GROUPS]),
     )
 

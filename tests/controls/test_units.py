@@ -101,3 +101,12 @@ def test_groups_have_no_units_and_scales_have_the_targets():
 def test_bad_units_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         fit(A, jaxsr.Units(*arguments))
+
+
+@pytest.mark.parametrize("law", ["x0/sqrt(1 - (x1/x2)**2)", "x0*exp(-x2/x1)", "x0*x1/(x1 + x2)"])
+def test_with_one_group_a_short_law_is_found_under_heavy_noise(law):
+    rng = np.random.default_rng(0)
+    X, truth = rng.uniform([1, 1, 2.5], [5, 2, 5], (8000, 3)), jaxsr.parse(law)
+    y = truth(X) + 0.05 * truth(X).mean() * rng.normal(size=8000)
+    model = jaxsr.SymbolicRegressor(units=jaxsr.Units(["J", "m", "m"], "J"), max_evaluations=1)
+    np.testing.assert_allclose(model.set_params(random_state=0).fit(X, y).predict(X), truth(X))
