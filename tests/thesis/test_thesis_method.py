@@ -52,7 +52,7 @@ def test_a_perfect_fit_ends_the_search():
     front, report = run(
         np.column_stack([x, x + 3]), mutation="constant", tolerance=0, iterations=10**6
     )
-    assert (str(front.best), report.stopped) == ("x + 3 - y", "exact")
+    assert (str(front.best), report.stopped) == ("x - y + 3", "exact")
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.estimators.thesis.tidying import is_as_good, levelled, tidied
 from jaxsr.estimators.thesis.validation import validation
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable
-from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.skeleton import join
 from jaxsr.search.records import Records
 from jaxsr.trees.operators import Operator
@@ -32,7 +32,9 @@ class Answers:
     ) -> None:
         self._points, self._names, self._ranges = points, names, column_ranges(points)
         self._operators, self._max_size, self._polish = operators, max_size, polish
-        self._writer = Writer(["add", "sub", "mul", *(operator.name for operator in operators)])
+        self._writer = EquationWriter(
+            ["add", "sub", "mul", *(operator.name for operator in operators)]
+        )
         self._sample = points[np.random.default_rng(0).permutation(len(points))[:_TIDYING_ROWS]]
         self._entries: dict[Node, Entry | None] = {}
 
