@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxsr.estimators.core import Search
-    from jaxsr.estimators.ffx_features import FFXFeatures
-    from jaxsr.estimators.ffx_regressor import FFXRegressor
-    from jaxsr.estimators.fit_formula import fit_formula
-    from jaxsr.estimators.fit_formula_result import FormulaFit
+    from jaxsr.estimators.ffx.features import FFXFeatures
+    from jaxsr.estimators.ffx.regressor import FFXRegressor
+    from jaxsr.estimators.formulas.fit import fit_formula
+    from jaxsr.estimators.formulas.result import FormulaFit
     from jaxsr.estimators.implicit.regressor import ImplicitRegressor
+    from jaxsr.estimators.pure.search import Search
     from jaxsr.estimators.regressor import SymbolicRegressor
     from jaxsr.estimators.storage import load, save
     from jaxsr.estimators.thesis import ThesisOptions
@@ -55,21 +55,21 @@ __all__ = [
 _HOMES = {
     "Constraints": "jaxsr.expressions.constraints",
     "Expression": "jaxsr.expressions.expression",
-    "FFXFeatures": "jaxsr.estimators.ffx_features",
+    "FFXFeatures": "jaxsr.estimators.ffx.features",
     "FFXOptions": "jaxsr.ffx.options",
-    "FFXRegressor": "jaxsr.estimators.ffx_regressor",
-    "FormulaFit": "jaxsr.estimators.fit_formula_result",
+    "FFXRegressor": "jaxsr.estimators.ffx.regressor",
+    "FormulaFit": "jaxsr.estimators.formulas.result",
     "Front": "jaxsr.expressions.front",
     "ImplicitRegressor": "jaxsr.estimators.implicit.regressor",
     "Loss": "jaxsr.expressions.losses",
     "Operator": "jaxsr.trees.custom",
     "ReadOptions": "jaxsr.tables",
-    "Search": "jaxsr.estimators.core",
+    "Search": "jaxsr.estimators.pure.search",
     "SymbolicRegressor": "jaxsr.estimators.regressor",
     "ThesisOptions": "jaxsr.estimators.thesis",
     "Units": "jaxsr.expressions.units",
     "elastic_net_path": "jaxsr.ffx.elastic_net",
-    "fit_formula": "jaxsr.estimators.fit_formula",
+    "fit_formula": "jaxsr.estimators.formulas.fit",
     "load": "jaxsr.estimators.storage",
     "parse": "jaxsr.expressions.parsing",
     "read_table": "jaxsr.tables",

@@ -5,8 +5,8 @@ import pytest
 import sympy
 
 import jaxsr
-from jaxsr.estimators import adviser
-from jaxsr.estimators.terminals import Terminals
+from jaxsr.estimators.host import adviser
+from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.expressions.nodes import Number, evaluate
 from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.search.pool import FEATURE_SLOTS, NO_COLUMN, make_pool, pooled_rows

@@ -9,9 +9,9 @@ import sympy
 from sklearn.base import clone
 
 import jaxsr
-from jaxsr.estimators import program
-from jaxsr.estimators.pursuit import Pursuit
-from jaxsr.estimators.views import TableViews
+from jaxsr.estimators.host import program
+from jaxsr.estimators.host.pursuit import Pursuit
+from jaxsr.estimators.host.views import TableViews
 from jaxsr.search import steps
 
 rng = np.random.default_rng(0)

@@ -7,11 +7,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsr.estimators.fit_formula_result import FormulaFit, Interval
+from jaxsr.estimators.formulas.result import FormulaFit, Interval
+from jaxsr.estimators.formulas.uncertainty import Rows, Spread
+from jaxsr.estimators.formulas.uncertainty_losses import estimate_spread
 from jaxsr.estimators.job import Report
 from jaxsr.estimators.parameters import plain
-from jaxsr.estimators.uncertainty import Rows, Spread
-from jaxsr.estimators.uncertainty_losses import estimate_spread
 from jaxsr.estimators.validation import prediction_data
 from jaxsr.expressions.display import html_code
 from jaxsr.expressions.expression import Expression

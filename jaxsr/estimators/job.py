@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxsr.estimators.checkpoints import Checkpoint
+from jaxsr.estimators.host.checkpoints import Checkpoint
 from jaxsr.expressions.blueprint import Blueprint
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front

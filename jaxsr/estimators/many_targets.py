@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from jaxsr.estimators.fit_formula_result import Interval
 from jaxsr.estimators.formula_model import FormulaModel
+from jaxsr.estimators.formulas.result import Interval
 
 _LISTED = ("front_", "report_", "parts_")
 

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from jaxsr.estimators import paper
-from jaxsr.estimators.ffx_search import DEFAULT_OPTIONS, run_ffx
+from jaxsr.estimators.ffx.search import DEFAULT_OPTIONS, run_ffx
+from jaxsr.estimators.host.loop import run_search
 from jaxsr.estimators.job import Job, Report, Result, Task
-from jaxsr.estimators.loop import run_search
+from jaxsr.estimators.paper import methods as paper
 from jaxsr.expressions.front import Front
 from jaxsr.ffx.options import FFXOptions
 from jaxsr.trees.operators import DEFAULT_OPERATORS

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxsr.engine import selection
 from jaxsr.fitting.descent import checked_descent
@@ -31,6 +32,21 @@ def require_seconds(name: str, value: Any) -> float:
     ):
         raise ValueError(f"{name} must be a positive number of seconds, not {value!r}.")
     return float(value)
+
+
+def check_budget(max_evaluations: Any, time_limit: Any, random_state: Any) -> None:
+    if max_evaluations is not None:
+        require_integer("max_evaluations", max_evaluations, 1)
+    if time_limit is not None:
+        require_seconds("time_limit", time_limit)
+    if not isinstance(random_state, np.random.RandomState | None):
+        require_integer("random_state", random_state, 0, 2**32 - 1)
+
+
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    if isinstance(random_state, np.random.RandomState | None):
+        return int((random_state or np.random).randint(2**31 - 1))
+    return int(random_state)
 
 
 def make_settings(

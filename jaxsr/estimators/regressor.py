@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from joblib import wrap_non_picklable_objects
-from sklearn.utils.validation import check_random_state
 
-from jaxsr.estimators.checkpoints import Checkpoint
 from jaxsr.estimators.controls import GuessReader, check_controls, make_limits
 from jaxsr.estimators.documents import field
+from jaxsr.estimators.host.checkpoints import Checkpoint
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Budget, Callback, Controls, Job, Result, Task
 from jaxsr.estimators.many_targets import ManyTargets, for_each_target
 from jaxsr.estimators.merging import merged
 from jaxsr.estimators.methods import CONTROLLED, METHODS
-from jaxsr.estimators.options import LARGEST_SIZE, require_integer, require_seconds
+from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed, require_integer
 from jaxsr.estimators.parameters import to_table
 from jaxsr.estimators.storage import read_formula, write_formula
 from jaxsr.estimators.validation import TrainingTable, note_columns, training_table
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     import pint
 
 _FEW_ROWS = 8
-_LARGEST_SEED = 2**32 - 1
 _CONTROLS = ("loss", "constraints", "units", "guesses", "template", "optimizer", "warm_start")
 
 
@@ -129,13 +127,8 @@ class SymbolicRegressor(ManyTargets):
     def check_options(self) -> None:
         """Raise `ValueError` for a bad parameter, without compiling anything."""
         require_integer("max_size", self.max_size, 1, LARGEST_SIZE)
-        if self.max_evaluations is not None:
-            require_integer("max_evaluations", self.max_evaluations, 1)
-        if self.time_limit is not None:
-            require_seconds("time_limit", self.time_limit)
+        check_budget(self.max_evaluations, self.time_limit, self.random_state)
         refuse_unknown([self.method], METHODS, "method")
-        if not isinstance(self.random_state, np.random.RandomState | None):
-            require_integer("random_state", self.random_state, 0, _LARGEST_SEED)
         check_controls(self)
         self._refuse_uncontrolled(
             [name for name in _CONTROLS if getattr(self, name) not in (None, False, "squared")]
@@ -167,7 +160,7 @@ class SymbolicRegressor(ManyTargets):
         self.check_options()
         extras = {"sigma": sigma, "checkpoint": checkpoint}
         self._refuse_uncontrolled([name for name, value in extras.items() if value is not None])
-        began, seed = time.perf_counter(), self._seed()
+        began, seed = time.perf_counter(), draw_seed(self.random_state)
         table = training_table(self, X, y, sample_weight, sigma)
         rows = merged(table) if self.method in CONTROLLED else table
         resumed = None
@@ -247,11 +240,6 @@ class SymbolicRegressor(ManyTargets):
         if (units := self._units_of(0)) is None:
             raise ValueError("The model was given no units.")
         return units.constants(self.best_)
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState | None):
-            return int(check_random_state(self.random_state).randint(2**31 - 1))
-        return int(self.random_state)
 
     def _identity(self) -> dict[str, Any]:
         """The parameters that a checkpoint must have been written with."""

@@ -41,7 +41,7 @@ def terms_of(
     a sum of its plain terms and the `likely` ones.
     """
     one = Term((0,) * X.shape[1])
-    terms = frozenset(_expand(formula.root, one)) - {one}
+    terms = frozenset(expand(formula.root, one)) - {one}
     plain = sorted({term for term in terms if not term.other} | likely)
     if terms <= set(plain) or 2 * len(plain) >= len(X):
         return terms
@@ -68,12 +68,12 @@ def similarity(truth: Expression, model: Expression, X: np.ndarray) -> float:
     return len(wanted & found) / len(wanted | found) if wanted | found else 1.0
 
 
-def _expand(node: Node, one: Term) -> Sum:
+def expand(node: Node, one: Term) -> Sum:
     if isinstance(node, Variable):
         return {Term(tuple(int(k == node.column) for k in range(len(one.exponents)))): 1.0}
     if isinstance(node, Number):
         return {one: node.value} if node.value else {}
-    arguments = [_expand(argument, one) for argument in node.arguments]
+    arguments = [expand(argument, one) for argument in node.arguments]
     expanded = _multiplied_out(node, arguments[0], arguments[-1], one)
     if expanded is not None:
         return expanded

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxsr
-from jaxsr.estimators import views
+from jaxsr.estimators.host import views
 
 X = np.linspace(0.5, 3, 120)[:, None]
 Y = 1.7 * np.exp(-0.43 * X[:, 0]) + 0.01 * (np.arange(120) ** 2 * 37 % 101 / 50 - 1)

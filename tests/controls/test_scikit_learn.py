@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import jaxsr
-from jaxsr.estimators import loop
+from jaxsr.estimators.host import loop
 
 rng = np.random.default_rng(0)
 X = rng.uniform(0.5, 3, (200, 3))

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import jaxsr
 from jaxsr import FFXFeatures, FFXOptions, FFXRegressor
-from jaxsr.estimators.ffx_search import compile_ffx, sparse_models
+from jaxsr.estimators.ffx.search import compile_ffx, sparse_models
 from jaxsr.ffx.descent import compiled_path
 from jaxsr.trees.operators import resolve_operators
 

@@ -8,6 +8,9 @@ import pytest
 
 import jaxsr
 from jaxsr.engine.selection import default_device
+from jaxsr.estimators.host.program import compile_search
+from jaxsr.estimators.host.scout import Scout
+from jaxsr.estimators.host.workers import Workers
 from jaxsr.estimators.implicit.completion import Completer
 from jaxsr.estimators.implicit.genetic_stage import implicit_settings
 from jaxsr.estimators.implicit.geometry import jet_of
@@ -15,9 +18,6 @@ from jaxsr.estimators.implicit.points import Points
 from jaxsr.estimators.implicit.records import Standard
 from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.estimators.implicit.writer import EquationWriter
-from jaxsr.estimators.program import compile_search
-from jaxsr.estimators.scout import Scout
-from jaxsr.estimators.workers import Workers
 from jaxsr.experiments.implicit_sets import implicit_problem, judge_equations
 from jaxsr.expressions.expression import Expression
 from jaxsr.implicit import score

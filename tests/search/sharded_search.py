@@ -29,8 +29,8 @@ def outcome(search):
 
 def on_one_host():
     from jaxsr.engine import selection
+    from jaxsr.estimators.host.program import compile_search
     from jaxsr.estimators.options import make_settings
-    from jaxsr.estimators.program import compile_search
 
     jax.config.update("jax_num_cpu_devices", 4)
     found = outcome(jaxsr.Search(**OPTIONS, devices=jax.devices()))

@@ -17,7 +17,7 @@ from jaxsr.engine import selection
 from jaxsr.engine.engine import LAUNCHERS
 from jaxsr.engine.mosaic import mosaic
 from jaxsr.engine.xla import masked
-from jaxsr.estimators.told_front import tree_to_node
+from jaxsr.estimators.pure.told_front import tree_to_node
 from jaxsr.expressions import nodes
 from jaxsr.search import steps
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.estimators.implicit.geometry import jet_of
 from jaxsr.estimators.implicit.records import LOOSE_RATIO, Record
 from jaxsr.estimators.implicit.shortlist import HOPELESS_RATIO, Shortlist
-from jaxsr.estimators.terminals import Terminals
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable, call
 from jaxsr.expressions.polish import Candidate, algebra
 from jaxsr.expressions.polish.traversal import read

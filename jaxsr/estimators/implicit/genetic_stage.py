@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsr.engine.selection import default_device
+from jaxsr.estimators.host.program import compile_search
+from jaxsr.estimators.host.scout import Scout
+from jaxsr.estimators.host.workers import Workers
 from jaxsr.estimators.implicit.completion import Completer
 from jaxsr.estimators.implicit.effort import Effort
 from jaxsr.estimators.implicit.records import SMOOTH
@@ -17,9 +20,6 @@ from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.estimators.interrupts import unless_interrupted
 from jaxsr.estimators.job import Budget
 from jaxsr.estimators.options import make_settings
-from jaxsr.estimators.program import compile_search
-from jaxsr.estimators.scout import Scout
-from jaxsr.estimators.workers import Workers
 from jaxsr.expressions.polish.traversal import parameters
 from jaxsr.search.implicit import ZeroSet
 from jaxsr.search.settings import Settings

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from jaxsr.estimators.implicit import fields
 from jaxsr.estimators.implicit.effort import Effort, Request
@@ -15,7 +15,7 @@ from jaxsr.estimators.implicit.points import Points, numbered_groups
 from jaxsr.estimators.implicit.solver import Solver
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Budget, Callback, Report
-from jaxsr.estimators.options import LARGEST_SIZE, require_integer, require_seconds
+from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed, require_integer
 from jaxsr.estimators.thesis import ThesisOptions, check_thesis, run_thesis
 from jaxsr.estimators.validation import prediction_data, training_data
 from jaxsr.expressions.expression import Expression, column_ranges
@@ -105,12 +105,7 @@ class ImplicitRegressor(BaseEstimator):
         resolve_operators(self.operators)
         if self.max_size is not None:
             require_integer("max_size", self.max_size, 3, LARGEST_SIZE)
-        if self.max_evaluations is not None:
-            require_integer("max_evaluations", self.max_evaluations, 1)
-        if self.time_limit is not None:
-            require_seconds("time_limit", self.time_limit)
-        if not isinstance(self.random_state, np.random.RandomState | None):
-            require_integer("random_state", self.random_state, 0, 2**32 - 1)
+        check_budget(self.max_evaluations, self.time_limit, self.random_state)
         if self.method == "thesis":
             check_thesis(self.thesis or ThesisOptions(), self.operators, self.max_size)
         elif self.thesis is not None:
@@ -130,7 +125,7 @@ class ImplicitRegressor(BaseEstimator):
             raise ValueError("The thesis method finds no conserved quantities; use method='auto'.")
         X, _, _, names = training_data(self, X, np.zeros(np.shape(X)[:1]))
         labels, numbers = numbered_groups(groups, len(X))
-        budget, seed = Budget(self.max_evaluations, self.time_limit), self._seed()
+        budget, seed = Budget(self.max_evaluations, self.time_limit), draw_seed(self.random_state)
         with np.errstate(all="ignore"):
             points = Points(X, numbers)
             if self.method == "thesis":
@@ -162,11 +157,6 @@ class ImplicitRegressor(BaseEstimator):
             solver.solve()
         self.fronts_, self.front_ = solver.fronts, [*solver.fronts, solver.refused][0]
         self.report_ = effort.report("interrupted" if interrupt.is_set() else solver.stopped)
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState | None):
-            return int(check_random_state(self.random_state).randint(2**31 - 1))
-        return int(self.random_state)
 
     @property
     def equations_(self) -> list[Expression]:

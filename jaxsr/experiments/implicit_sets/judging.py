@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 from jaxsr.estimators.thesis.validation import validation
 from jaxsr.experiments.implicit_sets.problems import Cloud, ImplicitProblem
-from jaxsr.experiments.monomials import Term, _expand
+from jaxsr.experiments.monomials import Term, expand
 from jaxsr.experiments.verdicts import RECOVERED, Verdict
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.gradients import values_and_gradients
@@ -139,7 +139,7 @@ def _exact(
 
 def _terms(equation: Expression) -> frozenset[Term]:
     """The terms, the constant among them, once any division by columns is cleared."""
-    terms = list(_expand(equation.root, Term((0,) * len(equation.names))))
+    terms = list(expand(equation.root, Term((0,) * len(equation.names))))
     lowest = np.min([term.exponents for term in terms], axis=0, initial=0)
     return frozenset(term.times(Term(tuple((-lowest).tolist()))) for term in terms)
 

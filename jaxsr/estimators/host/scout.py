@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsr.estimators.terminals import Terminals
+from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.expressions.nodes import Node, Number, call
 from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.expressions.skeleton import join

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jaxsr.estimators.fit_formula_descent import Squares
-from jaxsr.estimators.fit_formula_starts import least_squares
-from jaxsr.estimators.uncertainty import Rows, directions
+from jaxsr.estimators.formulas.descent import Squares
+from jaxsr.estimators.formulas.starts import least_squares
+from jaxsr.estimators.formulas.uncertainty import Rows, directions
 from jaxsr.expressions.losses import RowLoss
 from jaxsr.expressions.parametric import Curve, Parametric
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxsr.engine.selection import default_device
-from jaxsr.estimators.scaled_trees import HEAD_SIZE, ScaledTrees
+from jaxsr.estimators.paper.scaled_trees import HEAD_SIZE, ScaledTrees
 from jaxsr.estimators.stepwise import engine_for
 from jaxsr.expressions import nodes
 from jaxsr.expressions.front import Front

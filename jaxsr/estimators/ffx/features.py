@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsr.estimators.ffx_options import checked_operators, checked_options
-from jaxsr.estimators.ffx_search import sparse_models
+from jaxsr.estimators.ffx.options import checked_operators, checked_options
+from jaxsr.estimators.ffx.search import sparse_models
 from jaxsr.estimators.options import require_integer
 from jaxsr.estimators.validation import prediction_data, training_data
 from jaxsr.expressions.expression import Expression, column_ranges

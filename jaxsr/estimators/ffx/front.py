@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxsr.estimators.ffx_library import Library
+from jaxsr.estimators.ffx.library import Library
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front

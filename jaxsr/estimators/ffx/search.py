@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jaxsr.estimators.ffx_front import write_front
-from jaxsr.estimators.ffx_library import Library
+from jaxsr.estimators.ffx.front import write_front
+from jaxsr.estimators.ffx.library import Library
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Callback, Report
 from jaxsr.expressions.front import Front

@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from jaxsr.estimators.ffx_options import checked_operators, checked_options
-from jaxsr.estimators.ffx_search import run_ffx
+from jaxsr.estimators.ffx.options import checked_operators, checked_options
+from jaxsr.estimators.ffx.search import run_ffx
 from jaxsr.estimators.formula_model import FormulaModel
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Callback

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from jaxsr.estimators.fit_formula_inputs import as_table, checked_rows, checked_start, column_names
-from jaxsr.estimators.fit_formula_losses import Objective
-from jaxsr.estimators.fit_formula_result import FormulaFit
-from jaxsr.estimators.uncertainty_losses import estimate_spread
+from jaxsr.estimators.formulas.inputs import as_table, checked_rows, checked_start, column_names
+from jaxsr.estimators.formulas.losses import Objective
+from jaxsr.estimators.formulas.result import FormulaFit
+from jaxsr.estimators.formulas.uncertainty_losses import estimate_spread
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.losses import LossLike, RowLoss, bind_loss
 from jaxsr.expressions.nodes import Apply, walk

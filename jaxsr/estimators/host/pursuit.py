@@ -10,16 +10,16 @@ from functools import partial
 
 import numpy as np
 
-from jaxsr.estimators.adviser import Adviser
-from jaxsr.estimators.checkpoints import Milestone
+from jaxsr.estimators.host.adviser import Adviser
+from jaxsr.estimators.host.checkpoints import Milestone
+from jaxsr.estimators.host.planting import plant
+from jaxsr.estimators.host.program import Program
+from jaxsr.estimators.host.scout import Scout
+from jaxsr.estimators.host.stopping import Progress
+from jaxsr.estimators.host.terminals import Terminals
+from jaxsr.estimators.host.views import TableViews, TemplateViews
+from jaxsr.estimators.host.workers import Workers
 from jaxsr.estimators.job import Controls, Job
-from jaxsr.estimators.planting import plant
-from jaxsr.estimators.program import Program
-from jaxsr.estimators.scout import Scout
-from jaxsr.estimators.stopping import Progress
-from jaxsr.estimators.terminals import Terminals
-from jaxsr.estimators.views import TableViews, TemplateViews
-from jaxsr.estimators.workers import Workers
 from jaxsr.expressions.parsing import parse
 from jaxsr.expressions.printing import to_text
 from jaxsr.search.settings import Settings

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsr.estimators.views import View
+from jaxsr.estimators.host.views import View
 from jaxsr.expressions.expression import column_ranges
 from jaxsr.expressions.nodes import Node, Number, Variable, call, evaluate, substitute
 from jaxsr.search.pool import (

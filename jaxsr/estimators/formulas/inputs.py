@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from jaxsr.estimators.uncertainty import Rows
+from jaxsr.estimators.formulas.uncertainty import Rows
 from jaxsr.estimators.validation import NamedArray, training_table
 from jaxsr.expressions.expression import checked_names
 from jaxsr.expressions.parametric import Parametric

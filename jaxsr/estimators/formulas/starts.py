@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from jaxsr.estimators.fit_formula_descent import Squares
-from jaxsr.estimators.uncertainty import Rows
+from jaxsr.estimators.formulas.descent import Squares
+from jaxsr.estimators.formulas.uncertainty import Rows
 from jaxsr.expressions.nodes import used_columns
 from jaxsr.expressions.parametric import Parametric
 

@@ -10,16 +10,16 @@ from functools import partial
 import jax
 
 from jaxsr.engine.selection import default_device
-from jaxsr.estimators.adviser import HYBRID_OPTIONS
-from jaxsr.estimators.checkpoints import Milestone
-from jaxsr.estimators.ffx_search import compile_ffx
+from jaxsr.estimators.ffx.search import compile_ffx
+from jaxsr.estimators.host.adviser import HYBRID_OPTIONS
+from jaxsr.estimators.host.checkpoints import Milestone
+from jaxsr.estimators.host.program import compile_search
+from jaxsr.estimators.host.pursuit import Pursuit
+from jaxsr.estimators.host.stopping import Progress
+from jaxsr.estimators.host.workers import Threads, Workers
 from jaxsr.estimators.interrupts import deferred_interrupt, unless_interrupted
 from jaxsr.estimators.job import Report, Result, Task
 from jaxsr.estimators.options import make_settings
-from jaxsr.estimators.program import compile_search
-from jaxsr.estimators.pursuit import Pursuit
-from jaxsr.estimators.stopping import Progress
-from jaxsr.estimators.workers import Threads, Workers
 from jaxsr.expressions.polish.archive import NoFormulaError
 
 _CALLBACK_SECONDS = 0.25

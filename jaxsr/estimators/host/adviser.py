@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from jaxsr.estimators.ffx_search import sparse_models
-from jaxsr.estimators.terminals import Terminals
-from jaxsr.estimators.views import View
+from jaxsr.estimators.ffx.search import sparse_models
+from jaxsr.estimators.host.terminals import Terminals
+from jaxsr.estimators.host.views import View
 from jaxsr.expressions.nodes import Node, Number
 from jaxsr.expressions.polish import Candidate
 from jaxsr.ffx.options import FFXOptions

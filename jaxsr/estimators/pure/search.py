@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Array, UInt32
 from sklearn.base import BaseEstimator
 
-from jaxsr.estimators.ask_tell import AskTell, require_one_state
 from jaxsr.estimators.controls import make_limits
+from jaxsr.estimators.host.scout import Scout
+from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.estimators.options import make_settings
-from jaxsr.estimators.scout import Scout
-from jaxsr.estimators.terminals import Terminals
+from jaxsr.estimators.pure.ask_tell import AskTell, require_one_state
 from jaxsr.estimators.validation import MAX_COLUMNS, NamedArray, training_data
 from jaxsr.expressions.constraints import Constraints
 from jaxsr.expressions.expression import checked_names

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.optimize
 
-from jaxsr.estimators.uncertainty import Rows, directions, on_plateau
+from jaxsr.estimators.formulas.uncertainty import Rows, directions, on_plateau
 from jaxsr.expressions.parametric import Curve, Parametric
 
 _EPSILON = float(np.finfo(float).eps)

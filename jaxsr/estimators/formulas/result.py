@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.special
 
-from jaxsr.estimators import plots
-from jaxsr.estimators.fit_formula_inputs import as_table, per_row
-from jaxsr.estimators.uncertainty import Spread
+from jaxsr.estimators.formulas import plots
+from jaxsr.estimators.formulas.inputs import as_table, per_row
+from jaxsr.estimators.formulas.uncertainty import Spread
 from jaxsr.expressions.digits import roundings
 from jaxsr.expressions.display import html_code, html_table, printable
 from jaxsr.expressions.expression import DISPLAY_DIGITS, Expression

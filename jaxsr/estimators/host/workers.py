@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from joblib import cpu_count
 
-from jaxsr.estimators.program import Program
+from jaxsr.estimators.host.program import Program
 from jaxsr.search import steps
 from jaxsr.search.hall import Hall, merge
 from jaxsr.search.pool import Pool

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsr.estimators.terminals import Terminals
+from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import TWO, Apply, Node, Variable
 from jaxsr.expressions.polish import algebra

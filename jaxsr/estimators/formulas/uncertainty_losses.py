@@ -5,7 +5,13 @@ import math
 import numpy as np
 import scipy.special
 
-from jaxsr.estimators.uncertainty import Rows, Spread, directions, least_squares_spread, on_plateau
+from jaxsr.estimators.formulas.uncertainty import (
+    Rows,
+    Spread,
+    directions,
+    least_squares_spread,
+    on_plateau,
+)
 from jaxsr.expressions.losses import RowLoss
 from jaxsr.expressions.parametric import Curve
 from jaxsr.expressions.polish.rounding import Rounding

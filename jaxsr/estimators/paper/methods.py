@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import chain
 from threading import Event
 
-from jaxsr.estimators.ffx_search import PAPER_OPTIONS, compile_ffx, sparse_models
-from jaxsr.estimators.generations import Generations
+from jaxsr.estimators.ffx.search import PAPER_OPTIONS, compile_ffx, sparse_models
 from jaxsr.estimators.interrupts import deferred_interrupt
 from jaxsr.estimators.job import Job, Report
-from jaxsr.estimators.scaled_trees import ScaledTrees
+from jaxsr.estimators.paper.generations import Generations
+from jaxsr.estimators.paper.scaled_trees import ScaledTrees
 from jaxsr.estimators.stepwise import run_stepwise
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Node, Variable

@@ -1,0 +1,1 @@
+"""FFX as an estimator, and as a source of features."""

@@ -1,0 +1,1 @@
+"""The set-ups of Icke and Bongard (2013)."""
