@@ -39,7 +39,7 @@ def test_a_look_alike_gives_up_the_quantity_inside_it():
 def test_features_mean_what_the_search_sees():
     table = X * [1e24, 1e-9, 1] + [0, 0, 1.7e9]
     pooled = table[pooled_rows(300)]
-    terminals = Terminals(*make_pool(table, X[:, 0]))
+    terminals = Terminals(*make_pool(table, X[:, 0]), pooled)
     earlier = terminals.pool
     terminals.recommend(map(node, ["x0/x1", "log(-x0)", "x2", "x2 + 1e9*x1"]))
     featured = [column for column in terminals.pool.featured if column != NO_COLUMN]
