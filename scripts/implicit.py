@@ -77,13 +77,14 @@ def speed(options: argparse.Namespace) -> None:
         columns[f"{method} accurate"] = table.groupby("set").accurate.sum()
         columns[f"{method} seconds"] = solved["first"].median()[solved.size() > options.seeds / 2]
     table = pd.DataFrame(columns)
-    ratios = (table["thesis seconds"] / table["auto seconds"])[table["thesis seconds"] > 1].dropna()
+    ratios = (table["thesis seconds"] / table["auto seconds"]).dropna()
+    is_slow = table["thesis seconds"][ratios.index] > 1
     print(table.round(2).to_string())
     print(f"\nSolved: {table['auto seconds'].count()} sets by default, ", end="")
     print(f"{table['thesis seconds'].count()} by the thesis method.")
-    print(
-        f"Where that needs over a second ({len(ratios)} sets): {ratios.median():.1f} times sooner."
-    )
+    for label, chosen in (("both solve", ratios), ("that needs over a second", ratios[is_slow])):
+        sooner = f"{chosen.median():.1f} times sooner" if len(chosen) else "no figure"
+        print(f"Where {label} ({len(chosen)} sets): {sooner}.")
 
 
 def measured(options: argparse.Namespace) -> None:

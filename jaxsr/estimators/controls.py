@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsr.expressions import nodes
-from jaxsr.expressions.blueprint import Blueprint
+from jaxsr.expressions.blueprint import NO_PART, Blueprint
 from jaxsr.expressions.constraints import Constraints
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.groups import reduction
@@ -101,7 +101,7 @@ class GuessReader:
                 tuple(
                     hole.placed(next(self._starts(guess[hole.name], hole.arguments)))
                     if hole.name in guess
-                    else Variable(0)
+                    else NO_PART
                     for hole in holes
                 )
             )
@@ -114,12 +114,12 @@ class GuessReader:
             moved = dict(enumerate(column[name] for name in model.best_.names))
             formulas = [model.best_, *(entry.expression for entry in model.front_)]
             return tuple((nodes.substitute(formula.root, moved),) for formula in formulas)
-        parts, unknown = model.parts_, Variable(0)
+        parts = model.parts_
         return (
             tuple(
                 hole.placed(parts[hole.name].root)
                 if hole.name in parts and parts[hole.name].names == hole.arguments
-                else unknown
+                else NO_PART
                 for hole in self._template.holes
             ),
         )

@@ -12,6 +12,7 @@ from jaxsr.expressions.parsing import Call, parse_template
 from jaxsr.trees.operators import Operator
 
 MOST_ARGUMENTS, MOST_HOLES = 16, 32
+NO_PART = Variable(0)  # Marks an empty hole: no part can use a column of the table itself.
 _ZERO, _ONE = Number(0.0, exact=True), Number(1.0, exact=True)
 _NEUTRAL = {"add": _ZERO, "sub": _ZERO, "mul": _ONE, "div": _ONE}
 

@@ -56,6 +56,20 @@ def test_a_short_fit_is_extended_to_the_answer_of_a_long_one(options, tmp_path):
     assert resumed.front_ == alone.front_
 
 
+def test_a_full_disk_costs_neither_the_fit_nor_the_last_checkpoint(tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("No space left on device")
+
+    def fill_disk(front, report):
+        monkeypatch.setattr("os.fsync", full_disk)
+
+    model, path = regressor(max_evaluations=420_000), tmp_path / "fit.json"
+    with pytest.warns(UserWarning, match="could not be updated"):
+        model.fit(X, Y, checkpoint=path, callback=fill_disk)
+    assert model.score(X, Y) > 0.999
+    assert json.loads(path.read_text())["targets"]["0"]["leg"] == 0
+
+
 def test_a_checkpoint_of_format_1_still_opens(tmp_path):
     path = shutil.copy(Path(__file__).parents[1] / "data" / "checkpoint_version_1.json", tmp_path)
     rounded = np.round(X, 6), np.round(Y, 6)

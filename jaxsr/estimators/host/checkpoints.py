@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import NoneType
@@ -60,7 +61,13 @@ class Checkpoint:
             "seconds": seconds,
             "targets": {str(k): plain(stone._asdict()) for k, stone in self.milestones.items()},
         }
-        write_document(self.path, content)
+        try:
+            write_document(self.path, content)
+        except OSError as error:
+            if milestone.leg == 0:
+                raise
+            # The last checkpoint is whole, and a full disk must not cost the search so far.
+            warnings.warn(f"The checkpoint could not be updated: {error}", stacklevel=2)
 
     def _read(self, document: dict[str, Any]) -> None:
         if (kind := field(document, "kind", str)) != "Checkpoint":

@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxsr.estimators.job import Controls, Job
 from jaxsr.expressions import nodes
+from jaxsr.expressions.blueprint import NO_PART
 from jaxsr.expressions.groups import Reduction, reduction
 from jaxsr.expressions.nodes import Node, Number, Variable
 from jaxsr.expressions.polish import Candidate, Polisher
@@ -24,7 +25,7 @@ from jaxsr.search.pool import POOL_ROWS
 from jaxsr.trees.operators import Operator
 
 # In rounds. Where the view changes from leg to leg, legs start short and double.
-_SHORTEST_LEG, LONGEST_LEG = 8, 128
+_SHORTEST_LEG, _SHORTEST_HOLE_LEG, LONGEST_LEG = 8, 2, 128
 _MOST_PLAIN_COLUMNS, _MOST_SUMS, _MOST_BINNED_ROWS = 15, 5, 16_384
 
 
@@ -134,11 +135,10 @@ class TemplateViews:
         self._latest: list[Node | None] = [None] * len(self._holes)
 
     def kept(self) -> list[Parts]:
-        # A hole that has no part yet is marked by a column of the table, which no part can use.
-        return [tuple(part or Variable(0) for part in self._latest), *self.polisher.kept()]
+        return [tuple(part or NO_PART for part in self._latest), *self.polisher.kept()]
 
     def restart(self, kept: list[Parts]) -> None:
-        self._latest = [None if part == Variable(0) else part for part in kept[0]]
+        self._latest = [None if part == NO_PART else part for part in kept[0]]
         self.polisher.restart(kept[1:])
 
     def begin(self, guesses: list[Parts]) -> None:
@@ -158,7 +158,7 @@ class TemplateViews:
         self._inner.restart((hole.alone(part).root,) for part in dict.fromkeys(known) if part)
         self._offered: set[Node] = set()
         self._calls = 0
-        return View(self._inner, X, y, weights, _rounds(turn))
+        return View(self._inner, X, y, weights, _rounds(turn, _SHORTEST_HOLE_LEG))
 
     def gather(self, is_last: bool) -> None:
         """Try the hole's best parts in the template, beside the latest and the best others."""
@@ -184,5 +184,5 @@ def _values(node: Node, X: np.ndarray) -> np.ndarray:
     return np.broadcast_to(nodes.evaluate(node, list(X.T), np), len(X))
 
 
-def _rounds(turn: int) -> int:
-    return min(_SHORTEST_LEG << min(turn, 8), LONGEST_LEG)
+def _rounds(turn: int, shortest: int = _SHORTEST_LEG) -> int:
+    return min(shortest << min(turn, 8), LONGEST_LEG)

@@ -33,8 +33,8 @@ def read(node: Node, positive: Sequence[bool], literal: bool = False) -> Sum:
         is_exact = node.value == 0 or (node.exact and closed_form(node.value) is not None)
         return algebra.constant(Constant(float(node.value), not is_exact))
     match node:
-        case Apply("sub" | "add", (Variable(column), Number(value, exact=True))) if _is_far(value):
-            origin = value if node.name == "sub" else -value
+        case Apply("sub" | "add", (Variable(column), Number() as number)) if _is_origin(number):
+            origin = number.value if node.name == "sub" else -number.value
             return algebra.lone(Atom(algebra.VARIABLE, (), column, origin=origin))
     arguments = [read(argument, positive, literal) for argument in node.arguments]
     if node.name == "neg":
@@ -44,8 +44,9 @@ def read(node: Node, positive: Sequence[bool], literal: bool = False) -> Sum:
     return apply(node.name, *arguments)
 
 
-def _is_far(origin: float) -> bool:
-    return abs(origin) >= 1000
+def _is_origin(number: Number) -> bool:
+    """A large whole number. Units write even an origin as a decimal, since it has them."""
+    return abs(number.value) >= (1e3 if number.exact else 1e6) and number.value % 1 == 0
 
 
 def sums(form: Sum) -> Iterator[Sum]:
