@@ -12,6 +12,7 @@ from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum
+from jaxsr.expressions.polish.constants import HALF, Constant, raised
 from jaxsr.expressions.polish.traversal import parameters
 from jaxsr.implicit.cloud import Cloud
 from jaxsr.implicit.score import OUTLIER_DISTANCE, surprise
@@ -115,7 +116,7 @@ class Shortlist:
                 self.work += fitter.work
                 record = self._replace(record, form) if form else record
                 record.is_polished = True
-                for part in without_a_factor(record.form):
+                for part in (*without_a_factor(record.form), *_branches(record.form)):
                     self.offer(part)
         return record
 
@@ -148,3 +149,16 @@ class Shortlist:
             self._records.pop(old.form, None)
             self._ranking = None
         return new
+
+
+def _branches(form: Sum) -> list[Sum]:
+    """`a - b` and `a + b` for `a**2 - b**2`, of which the points may lie on only one."""
+    if len(form) != 2 or form[0].coefficient.value * form[1].coefficient.value > 0:
+        return []
+    roots = []
+    for factors, (value, is_free) in form:
+        if any(atom.name != "exp" and power.value % 2 for atom, power in factors):
+            return []
+        halved = [(atom, Constant(power.value / 2)) for atom, power in factors]
+        roots.append(algebra.product(raised(Constant(abs(value), is_free), HALF), halved))
+    return [algebra.add(roots[0], algebra.negate(roots[1])), algebra.add(*roots)]
