@@ -106,7 +106,7 @@ class Library:
         if exponent == 1:
             return base
         form = algebra.power(read(Variable(0), [True]), Constant(exponent))
-        return _with_argument(self.writer.write(form), base)
+        return nodes.substitute(self.writer.write(form), {0: base})
 
     def _add(self, node: Node) -> int | None:
         """The index of a new primitive, or None if it is constant or not finite."""
@@ -183,12 +183,6 @@ def _likeliest_columns(
 
     ranked = np.argsort([-relevance(column) for column in X.T], kind="stable")
     return sorted(ranked[:_MOST_COLUMNS].tolist())
-
-
-def _with_argument(template: Node, argument: Node) -> Node:
-    if isinstance(template, Apply):
-        return call(template.name, *(_with_argument(part, argument) for part in template.arguments))
-    return argument if isinstance(template, Variable) else template
 
 
 def _scaled(coef: float, node: Node) -> Node:

@@ -1,14 +1,12 @@
 """From a cloud to the search's pool, and from the search's trees back to whole equations."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.estimators.implicit.geometry import jet_of
 from jaxsr.estimators.implicit.records import LOOSE_RATIO, Record
 from jaxsr.estimators.implicit.shortlist import HOPELESS_RATIO, Shortlist
-from jaxsr.expressions.nodes import Apply, Node, Number, Variable, call
+from jaxsr.expressions.nodes import Node, Number, Variable, call, substitute
 from jaxsr.expressions.polish import Candidate, algebra
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.implicit.cloud import Cloud, angle_reach
@@ -67,9 +65,9 @@ class Completer:
     def _completed(self, tree: Node, is_solved: bool) -> Record | None:
         """The tree plus the best multiple of a column or its square, as the objective had it."""
         meanings, count, cloud = self._meanings, len(self._meanings), self._cloud
-        cores = [_substituted(tree, meanings)]
+        cores = [substitute(tree, meanings)]
         if is_solved:
-            cores = [_substituted(tree, {**meanings, k: self._next(k)}) for k in range(count)]
+            cores = [substitute(tree, {**meanings, k: self._next(k)}) for k in range(count)]
         pivots = [*meanings.values(), *(call("square", x) for x in meanings.values())]
         parts = cores + pivots
         self._shortlist.work += 400 * len(parts) + 1500
@@ -107,9 +105,3 @@ def _in_runs(cloud: Cloud) -> np.ndarray:
     groups = np.zeros(cloud.rows) if cloud.groups is None else cloud.groups
     rows = np.lexsort((random.random(cloud.rows), groups))
     return rows[np.argsort(random.random(cloud.rows)[np.arange(cloud.rows) // _RUN], kind="stable")]
-
-
-def _substituted(node: Node, meanings: Mapping[int, Node]) -> Node:
-    if isinstance(node, Apply):
-        return Apply(node.name, tuple(_substituted(part, meanings) for part in node.arguments))
-    return meanings[node.column] if isinstance(node, Variable) else node

@@ -115,8 +115,10 @@ class Archive:
 
     @property
     def closing_seconds(self) -> float:
+        if not self.is_large:  # Its records have been measured already.
+            return 0.0
         sizes = sum(record.size for record in {self.leader, *self._affordable()})
-        return _SECONDS_PER_NODE_AND_ROW * sizes * self._table.rows * self.is_large
+        return _SECONDS_PER_NODE_AND_ROW * sizes * self._table.rows
 
     def holds_everywhere(self, record: Record) -> bool:
         """Whether the rows outside the sample are fitted about as well as those in it."""
