@@ -11,6 +11,8 @@ from jaxtyping import Float
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.parsing import parse
 
+_MOST_DRAWS = 100
+
 
 @dataclass(frozen=True)
 class Input:
@@ -42,7 +44,8 @@ class Problem:
     """A formula to recover.
 
     Rows are drawn from the ranges of `inputs`, unless the problem comes with its own `table`
-    (target last), which is then shuffled and split.
+    (target last), which is then shuffled and split. A row is drawn again if the formula is not
+    finite there, or if any formula of `domain` is negative.
     """
 
     name: str
@@ -54,6 +57,7 @@ class Problem:
     quantity: str = ""
     unit: str = ""
     held_out: bool = False  # Kept from tuning, so sweeps show only how it was judged.
+    domain: tuple[str, ...] = ()
     table: Float[np.ndarray, "rows columns+1"] | None = field(
         default=None, repr=False, compare=False
     )
@@ -76,13 +80,24 @@ class Problem:
         rng = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
         rows = self.train_rows + self.test_rows
         if self.table is None:
-            X = np.column_stack([variable.draw(rng, rows) for variable in self.inputs])
+            X = self._draw(rng, rows)
             y = self.truth(X)
         else:
             shuffled = rng.permutation(self.table)[:rows]
             X, y = shuffled[:, :-1], shuffled[:, -1]
         train, test = slice(self.train_rows), slice(self.train_rows, None)
         return Sample(X[train], with_noise(y[train], noise, rng), X[test], y[test])
+
+    def _draw(self, rng: np.random.Generator, rows: int) -> Float[np.ndarray, "rows columns"]:
+        conditions = [parse(text, names=self.names) for text in self.domain]
+        kept = np.empty((0, len(self.inputs)))
+        for _ in range(_MOST_DRAWS):
+            X = np.column_stack([variable.draw(rng, rows) for variable in self.inputs])
+            is_valid = np.all([np.isfinite(self.truth(X)), *(c(X) >= 0 for c in conditions)], 0)
+            kept = np.vstack([kept, X[is_valid]])
+            if len(kept) >= rows:
+                return kept[:rows]
+        raise ValueError(f"{self.name} is undefined on nearly all of its inputs' ranges.")
 
 
 def with_noise(y: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:

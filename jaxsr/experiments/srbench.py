@@ -6,19 +6,36 @@ The folder holds:
   separated by spaces) and in_srbench (1 or 0);
 - `strogatz.csv`, with the columns name, formula and variables;
 - `strogatz/<name>.csv`, the simulated rows of each Strogatz problem, target last;
-- for runs that are given units, `feynman_units.csv`, with the columns name, variable, role (input
-  or output) and the exponents m, s, kg, T (kelvin) and V (volt).
+- for runs that are given units and for `feynman_si`, `feynman_units.csv`, with the columns name,
+  variable, role (input or output), quantity, and the exponents m, s, kg, T (kelvin) and V (volt).
 """
 
 import csv
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsr.experiments.problems import Input, Problem
 
+TARGET = ""
 _BASE_UNITS = {"m": "m", "s": "s", "kg": "kg", "T": "K", "V": "V"}
+
+
+class Quantity(NamedTuple):
+    kind: str  # Such as "Velocity".
+    powers: tuple[float, ...]  # Of the metre, second, kilogram, kelvin and volt.
+
+    @property
+    def unit(self) -> str:
+        """As pint spells it."""
+        pairs = zip(_BASE_UNITS.values(), self.powers, strict=True)
+        return " * ".join(f"{unit}**{power:g}" for unit, power in pairs if power) or "dimensionless"
+
+
+def load_srbench(folder: Path) -> list[Problem]:
+    return load_feynman(folder) + load_strogatz(folder)
 
 
 def load_feynman(folder: Path, *, in_srbench: bool = True) -> list[Problem]:
@@ -34,14 +51,14 @@ def load_strogatz(folder: Path) -> list[Problem]:
     return [_strogatz_problem(row, folder) for row in _read_rows(folder / "strogatz.csv")]
 
 
-def load_feynman_units(folder: Path) -> dict[str, dict[str | None, str]]:
-    """For each law, the units of its variables as pint spells them. The target's is under None."""
-    units: dict[str, dict[str | None, str]] = {}
+def load_feynman_quantities(folder: Path) -> dict[str, dict[str, Quantity]]:
+    """For each law, what its variables measure. The target is under `TARGET`."""
+    laws: dict[str, dict[str, Quantity]] = {}
     for row in _read_rows(folder / "feynman_units.csv"):
-        powers = [f"{unit}**{row[key]}" for key, unit in _BASE_UNITS.items() if float(row[key])]
-        variable = row["variable"] if row["role"] == "input" else None
-        units.setdefault(row["name"], {})[variable] = " * ".join(powers) or "dimensionless"
-    return units
+        quantity = Quantity(row.get("quantity", ""), tuple(float(row[key]) for key in _BASE_UNITS))
+        variable = row["variable"] if row["role"] == "input" else TARGET
+        laws.setdefault(row["name"], {})[variable] = quantity
+    return laws
 
 
 def _feynman_problem(row: dict[str, str]) -> Problem:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from jaxsr.experiments.feynman_si import load_feynman_si
 from jaxsr.experiments.laws import load_laws
 from jaxsr.experiments.polynomials import CELLS, POLYNOMIALS_PER_CELL, polynomial
 from jaxsr.experiments.problems import Problem
 from jaxsr.experiments.random_formulas import random_problem
-from jaxsr.experiments.srbench import load_feynman, load_strogatz
+from jaxsr.experiments.srbench import load_feynman, load_srbench, load_strogatz
 
 _BUNDLED: dict[str, Callable[[], list[Problem]]] = {
     "laws-tune": lambda: load_laws("tune"),
@@ -18,18 +19,25 @@ _BUNDLED: dict[str, Callable[[], list[Problem]]] = {
     "random": lambda: [random_problem(seed) for seed in range(60)],
     "polynomials": lambda: [polynomial(c, n) for n in range(POLYNOMIALS_PER_CELL) for c in CELLS],
 }
-_FROM_FOLDER: dict[str, Callable[[Path], list[Problem]]] = {
-    "srbench": lambda folder: load_feynman(folder) + load_strogatz(folder),
+_SRBENCH: dict[str, Callable[[Path], list[Problem]]] = {
+    "srbench": load_srbench,
+    "srbench-even": lambda folder: load_srbench(folder)[::2],
+    "srbench-odd": lambda folder: load_srbench(folder)[1::2],
     "feynman": load_feynman,
     "strogatz": load_strogatz,
     "feynman-extra": lambda folder: load_feynman(folder, in_srbench=False),
 }
-SRBENCH_SUITES = tuple(_FROM_FOLDER)
+_FROM_FOLDER = _SRBENCH | {
+    "feynman-si": load_feynman_si,
+    "feynman-si-tune": lambda folder: [p for p in load_feynman_si(folder) if not p.held_out],
+    "feynman-si-held-out": lambda folder: [p for p in load_feynman_si(folder) if p.held_out],
+}
+SRBENCH_SUITES = tuple(_SRBENCH)
 SUITES = (*_FROM_FOLDER, *_BUNDLED)
 
 
 def load_suite(name: str, data: str | Path | None = None) -> list[Problem]:
-    """The problems of one of `SUITES`. `data` is the folder that SRBench's are read from."""
+    """The problems of one of `SUITES`. `data` is the folder that Feynman's are read from."""
     if name in _BUNDLED:
         return _BUNDLED[name]()
     if name not in _FROM_FOLDER:

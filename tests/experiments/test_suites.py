@@ -116,6 +116,8 @@ def test_srbench_is_read_from_a_folder(folder):
     np.testing.assert_allclose(strogatz.truth(X), y)
 
     assert [problem.name for problem in load_suite("feynman-extra", folder)] == ["left_out"]
+    assert load_suite("srbench-even", folder) == [feynman]
+    assert load_suite("srbench-odd", folder) == [strogatz]
 
 
 def test_a_wrong_suite_or_folder_is_explained(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxsr.experiments.implicit_sets import IMPLICIT_SUITES, ImplicitProblem, load_implicit_suite
 from jaxsr.experiments.problems import Problem
-from jaxsr.experiments.srbench import load_feynman_units
+from jaxsr.experiments.srbench import TARGET, Quantity, load_feynman_quantities
 from jaxsr.experiments.suites import SRBENCH_SUITES, SUITES, load_suite
 from jaxsr.experiments.sweeps import values
 from jaxsr.experiments.sweeps.cases import SEPARATOR, Case, digest
@@ -37,7 +37,7 @@ def suite_cases(
         else:
             problems, is_srbench = load_suite(suite, data), suite in SRBENCH_SUITES
             rule = values.switch("srbench_rule", document.get("srbench_rule", is_srbench))
-            units = load_feynman_units(data) if data and with_units and is_srbench else {}
+            units = load_feynman_quantities(data) if data and with_units and is_srbench else {}
             found = [_law_case(suite, p, rule, units.get(p.name)) for p in problems]
         for case in found:
             cases.setdefault(case.name, case)
@@ -45,13 +45,12 @@ def suite_cases(
 
 
 def _law_case(
-    suite: str, problem: Problem, srbench_rule: bool, units: Mapping[str | None, str] | None
+    suite: str, problem: Problem, srbench_rule: bool, quantities: Mapping[str, Quantity] | None
 ) -> Case:
     ranges = [(v.name, v.low, v.high, v.log) for v in problem.inputs]
     rows = (problem.train_rows, problem.test_rows)
-    hash = digest(problem.name, problem.formula, ranges, rows, problem.table)
+    hash = digest(problem.name, problem.formula, ranges, rows, problem.table, *problem.domain)
     trial = PolynomialTrial if suite == "polynomials" else LawTrial
-    columns = {f"x{column}": name for column, name in enumerate(problem.names)}
     return Case(
         name=f"held-out-{hash[:6]}" if problem.held_out else problem.name,
         suite=suite,
@@ -60,8 +59,13 @@ def _law_case(
         draw=partial(trial, problem, srbench_rule),
         truth=problem.formula,
         held_out=problem.held_out,
-        units={"X": {x: units[n] for x, n in columns.items()}, "y": units[None]} if units else None,
+        units=_units(problem, quantities) if quantities else None,
     )
+
+
+def _units(problem: Problem, quantities: Mapping[str, Quantity]) -> dict[str, Any]:
+    columns = {f"x{column}": quantities[name].unit for column, name in enumerate(problem.names)}
+    return {"X": columns, "y": quantities[TARGET].unit}
 
 
 def _cloud_case(suite: str, problem: ImplicitProblem) -> Case:
