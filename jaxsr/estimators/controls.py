@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxsr.checks import require_flag
 from jaxsr.expressions import nodes
 from jaxsr.expressions.blueprint import NO_PART, Blueprint
 from jaxsr.expressions.constraints import Constraints
@@ -55,8 +56,7 @@ def check_controls(model: "SymbolicRegressor") -> None:
                 f"A model file cannot hold the {name} {value}. "
                 f"To fit again, give it back with set_params({name}=...)."
             )
-    if model.warm_start not in (True, False):
-        raise ValueError(f"warm_start must be True or False, not {model.warm_start!r}.")
+    require_flag("warm_start", model.warm_start)
     if model.constraints:
         model.constraints.check(operators, model.max_size)
     if model.optimizer is not None:

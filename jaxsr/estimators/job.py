@@ -14,6 +14,8 @@ from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish.limits import Limits
 from jaxsr.trees.operators import Operator, resolve_operators
 
+ANY_SIZE = 10**6  # As a `max_size`, no limit.
+
 
 class Report(NamedTuple):
     """What a fit did. Its `evaluations` and `seed`, given to another fit, replay it."""
@@ -36,6 +38,10 @@ class Budget(NamedTuple):
     evaluations: int | None
     seconds: float | None
 
+    @property
+    def is_default(self) -> bool:
+        return self.evaluations is None and self.seconds is None
+
 
 class Result(NamedTuple):
     front: Front
@@ -55,7 +61,7 @@ class Controls(NamedTuple):
 
 
 class Job(NamedTuple):
-    """A checked table and the user's options."""
+    """A checked table and the user's options. For implicit equations, y is zero."""
 
     X: np.ndarray
     y: np.ndarray

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from jaxsr.estimators.ffx.search import DEFAULT_OPTIONS, run_ffx
+from jaxsr.estimators.ffx.search import run_ffx
 from jaxsr.estimators.host.loop import run_search
 from jaxsr.estimators.job import Job, Report, Result, Task
 from jaxsr.estimators.paper import methods as paper
@@ -24,19 +24,7 @@ def _ffx(options: FFXOptions, default_operators: tuple[str, ...], job: Job) -> t
             "To cut it short, use time_limit.",
             stacklevel=4,
         )
-    front, report = run_ffx(
-        job.X,
-        job.y,
-        job.weights,
-        job.names,
-        options=options,
-        operators=job.operators_or(default_operators),
-        max_size=job.max_size,
-        time_limit=job.budget.seconds,
-        began=job.began,
-        callback=job.callback,
-    )
-    return front, report._replace(seed=job.seed)
+    return run_ffx(job, options, job.operators_or(default_operators))
 
 
 def _in_turn(method: Callable[[Job], tuple[Front, Report]], tasks: Sequence[Task]) -> list[Result]:
@@ -53,7 +41,7 @@ def _in_turn(method: Callable[[Job], tuple[Front, Report]], tasks: Sequence[Task
 METHODS: dict[str, Callable[[Sequence[Task]], list[Result]]] = {
     "hybrid": partial(run_search, with_ffx=True),
     "gp": partial(run_search, with_ffx=False),
-    "ffx": partial(_in_turn, partial(_ffx, DEFAULT_OPTIONS, DEFAULT_OPERATORS)),
+    "ffx": partial(_in_turn, partial(_ffx, FFXOptions(), DEFAULT_OPERATORS)),
     "paper-gp": partial(_in_turn, paper.run_paper_gp),
     "paper-ffx": partial(_in_turn, partial(_ffx, paper.FFX_OPTIONS, paper.FFX_OPERATORS)),
     "paper-hybrid": partial(_in_turn, paper.run_paper_hybrid),

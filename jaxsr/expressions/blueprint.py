@@ -9,6 +9,7 @@ from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable
 from jaxsr.expressions.parsing import Call, parse_template
+from jaxsr.expressions.printing import leading_number, opposite
 from jaxsr.trees.operators import Operator
 
 MOST_ARGUMENTS, MOST_HOLES = 16, 32
@@ -118,16 +119,6 @@ def _tidied(node: Node) -> Node:
         return others[0]
     if node.name == "neg" and isinstance(first, Apply) and first.name == "neg":
         return first.arguments[0]
-    if node.name == "neg" and (opposite := _opposite(first)):
-        return opposite
+    if node.name == "neg" and leading_number(first):
+        return opposite(first)
     return Apply(node.name, arguments)
-
-
-def _opposite(node: Node) -> Node | None:
-    """That of a product that starts with a number."""
-    if isinstance(node, Number):
-        return Number(-node.value, node.exact) if node.value else node
-    if isinstance(node, Apply) and node.name in ("mul", "div"):
-        if first := _opposite(node.arguments[0]):
-            return Apply(node.name, (first, node.arguments[1]))
-    return None

@@ -1,11 +1,10 @@
 """`Constraints`: users' limits on the formulas that may be returned."""
 
 import math
-import numbers
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from jaxsr.checks import require_integer, require_number
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import TWO, Apply, Node, Number
 from jaxsr.expressions.printing import as_printed
@@ -44,17 +43,18 @@ class Constraints:
     def __post_init__(self) -> None:
         for name, low in (("max_depth", 1), ("max_constants", 0)):
             if (limit := getattr(self, name)) is not None:
-                _require(name, limit, numbers.Integral, low)
+                object.__setattr__(self, name, require_integer(name, limit, low))
         if not isinstance(self.nesting, Mapping) or not all(
             isinstance(inner, Mapping) for inner in self.nesting.values()
         ):
             raise ValueError(f"nesting must be like {{'sin': {{'sin': 0}}}}, not {self.nesting!r}.")
         if not isinstance(self.costs, Mapping):
             raise ValueError(f"costs must be like {{'sin': 3}}, not {self.costs!r}.")
-        for outer, inner, most in self._nestings():
-            _require(f"The nesting of {inner} in {outer}", most, numbers.Integral, 0)
+        for outer, inside in self.nesting.items():
+            for inner, most in inside.items():
+                require_integer(f"The nesting of {inner} in {outer}", most, 0)
         for name, cost in self.costs.items():
-            _require(f"The cost of {name}", cost, numbers.Real, 0)
+            require_number(f"The cost of {name}", cost, 0)
         if isinstance(self.required, str) or not isinstance(self.required, Collection):
             raise ValueError(f"required must be a list of column names, not {self.required!r}.")
         object.__setattr__(self, "required", tuple(self.required))
@@ -100,14 +100,8 @@ class Constraints:
         return excess
 
     def _nestings(self) -> tuple[tuple[str, str, int], ...]:
-        return tuple((a, b, n) for a, inside in self.nesting.items() for b, n in inside.items())
-
-
-def _require(what: str, value: Any, kind: type, low: int) -> None:
-    number: Any = value
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= number < math.inf:
-        noun = "a whole number" if kind is numbers.Integral else "a number"
-        raise ValueError(f"{what} must be {noun} of at least {low}, not {value!r}.")
+        nesting = self.nesting.items()
+        return tuple((a, b, int(n)) for a, inside in nesting for b, n in inside.items())
 
 
 def _names(node: Apply) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Losses of a prediction for one row, and the weighted least squares that stand in for them."""
 
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsr.checks import require_positive
 from jaxsr.hints import refuse_unknown
 from jaxsr.trees.elementwise import Elementwise
 
@@ -34,10 +34,8 @@ class Loss:
         refuse_unknown([self.name], NAMES, "loss", _ALIASES)
         if self.delta is not None and self.name != "huber":
             raise ValueError(f"Only the loss 'huber' has a delta, not {self.name!r}.")
-        if self.delta is not None and not (
-            isinstance(self.delta, numbers.Real) and 0 < float(self.delta) < np.inf
-        ):
-            raise ValueError(f"delta must be a positive number, not {self.delta!r}.")
+        if self.delta is not None:
+            require_positive("delta", self.delta)
 
 
 LossLike = str | Loss | Callable[..., Any] | None

@@ -55,20 +55,23 @@ def as_printed(node: Node) -> Node:
         return call("pow", node.arguments[0], TWO)
     if isinstance(node, Apply) and node.name in ("add", "sub"):
         left, right = node.arguments
-        if (opposite := _without_minus(right)) is not None:
-            return call("sub" if node.name == "add" else "add", left, opposite)
+        if (number := leading_number(right)) and number.value < 0:
+            return call("sub" if node.name == "add" else "add", left, opposite(right))
     return node
 
 
-def _without_minus(node: Node) -> Node | None:
-    """The opposite of a product that starts with a negative number; None for anything else."""
-    if isinstance(node, Number) and node.value < 0:
-        return Number(-node.value, node.exact)
-    if isinstance(node, Apply) and node.name in ("mul", "div"):
-        first, second = node.arguments
-        if (opposite := _without_minus(first)) is not None:
-            return call(node.name, opposite, second)
-    return None
+def leading_number(node: Node) -> Number | None:
+    """The number that a product or quotient starts with, if it does."""
+    while isinstance(node, Apply) and node.name in ("mul", "div"):
+        node = node.arguments[0]
+    return node if isinstance(node, Number) else None
+
+
+def opposite(node: Node) -> Node:
+    """Of a formula that has a `leading_number`, at the same size."""
+    if isinstance(node, Apply):
+        return call(node.name, opposite(node.arguments[0]), node.arguments[1])
+    return Number(-node.value, node.exact) if isinstance(node, Number) and node.value else node
 
 
 def binding(node: Node) -> Binding:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxsr.checks import require_flag
 from jaxsr.expressions.dimensions import Dimensions
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.nodes import Apply, Node, Variable
@@ -46,8 +47,7 @@ class Units:
             raise ValueError(f"units needs X, a unit for each column, not {self.X!r}.")
         if self.y is None:
             raise ValueError('units needs y, the unit of the target. For a pure number, give "".')
-        if not isinstance(self.dimensionless_constants, bool):
-            raise ValueError("dimensionless_constants must be True or False.")
+        require_flag("dimensionless_constants", self.dimensionless_constants)
         given = self.X.values() if isinstance(self.X, Mapping) else self.X
         for unit in [*given, *(self.y if isinstance(self.y, list | tuple) else [self.y])]:
             _read(unit)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +13,9 @@ Basis = tuple[tuple[int, float], ...]
 UNIT: Basis = ()
 # y = N/(1 + D) is linear once written y = N - D*y, so a denominator's bases carry y as a factor.
 TARGET: Basis = ((-1, 1.0),)
+
+# A basis that may blow up on a new row must divide the squared error by this, to pay for itself.
+_GAIN_OF_A_POLE = 1.15
 
 
 def multiply(a: Basis, b: Basis) -> Basis:
@@ -53,6 +57,24 @@ def products(atoms: Sequence[Basis], max_order: int, limit: int) -> tuple[list[B
             return list(found), False
         found.update(dict.fromkeys(layer))
     return list(found), True
+
+
+@dataclass
+class Atoms:
+    """What bases are products of."""
+
+    plain: list[Basis] = field(default_factory=list)  # Those of polynomials.
+    others: list[Basis] = field(default_factory=list)  # The remaining powers and functions.
+    # Each (primitive, whether its exponent is positive) with a pole just outside the rows' range.
+    poles: set[tuple[int, bool]] = field(default_factory=set)
+
+    def cost(self, basis: Basis, rows: int) -> float:
+        """Twice the nats that name a basis and state its coefficient, and a charge for any pole."""
+        each = 0.5 + math.log(len(self.plain) + len(self.others))
+        odd = sum(exponent < 0 or exponent % 1 > 0 for _, exponent in basis)
+        has_pole = any((primitive, exponent > 0) in self.poles for primitive, exponent in basis)
+        cost = 0.5 * math.log(rows) + each * (len(basis) + order(basis)) / 2 + odd
+        return cost + has_pole * rows * math.log(_GAIN_OF_A_POLE)
 
 
 class Rows:

@@ -1,14 +1,14 @@
 """FFX from end to end: build bases, fit sparse models, and keep those that validate best."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxsr.ffx.bases import TARGET, Basis, Rows, is_denominator, multiply, order, products
+from jaxsr.ffx.bases import TARGET, Atoms, Basis, Rows, is_denominator, multiply, order, products
 from jaxsr.ffx.descent import Limits, compiled_path, padded_width
-from jaxsr.ffx.growth import Growth, basis_cost, pool_size
+from jaxsr.ffx.growth import Growth, pool_size
 from jaxsr.ffx.models import LeastSquares, Model
 from jaxsr.ffx.options import FFXOptions
 from jaxsr.ffx.pool import Pool
@@ -32,16 +32,14 @@ def compile_solver(options: FFXOptions) -> None:
 
 
 class Extraction:
-    """`rows` are in random order. `plain` atoms are tried alone before the `others` join them.
+    """`rows` are in random order. The plain atoms are tried alone before the others join them.
 
     Overflow and division by zero mark bases to leave out: run it under `np.errstate`.
     """
 
-    def __init__(
-        self, rows: Rows, plain: Sequence[Basis], others: Sequence[Basis], options: FFXOptions
-    ) -> None:
-        self._rows, self._options = rows, options
-        self._plain, self._atoms = list(plain), [*plain, *others]
+    def __init__(self, rows: Rows, atoms: Atoms, options: FFXOptions) -> None:
+        self._rows, self._options, self._atoms = rows, options, atoms
+        self._plain, self._all = atoms.plain, [*atoms.plain, *atoms.others]
         held = math.ceil(options.validation * len(rows)) if len(rows) >= _FEWEST_TO_SPLIT else 0
         self._training, self._validation = rows[held:], rows[:held] if held else rows
         self._variance = float(rows.shares @ (rows.y - rows.shares @ rows.y) ** 2)
@@ -53,7 +51,7 @@ class Extraction:
 
     def steps(self) -> Iterator[None]:
         """Do the work, pausing often; `front` may be called at any pause."""
-        if self._atoms and self._variance > 0:
+        if self._all and self._variance > 0:
             yield from self._grow() if self._options.refit else self._shrink()
 
     def front(self) -> list[Model]:
@@ -72,7 +70,7 @@ class Extraction:
         judged = []
         for model in map(solver.fit, subsets):
             error = solver.left_out_error(model) + self._floor + 1e-300
-            cost = sum(basis_cost(basis, count, len(self._atoms)) for basis in model.bases)
+            cost = sum(self._atoms.cost(basis, count) for basis in model.bases)
             if error < math.inf:
                 judged.append(Judged(model, count * math.log(error) + cost))
         return judged
@@ -94,13 +92,13 @@ class Extraction:
         return model.error(self._validation)
 
     def _grow(self) -> Iterator[None]:
-        stages = [(self._plain, False)] if 0 < len(self._plain) < len(self._atoms) else []
-        stages.append((self._atoms, False))
+        stages = [(self._plain, False)] if 0 < len(self._plain) < len(self._all) else []
+        stages.append((self._all, False))
         if self._options.rational:
-            stages.append((self._plain or self._atoms, True))
+            stages.append((self._plain or self._all, True))
         for atoms, rational in stages:
             if rational or not self._growths:
-                self._growths.append(Growth(self._training, self._options, len(self._atoms)))
+                self._growths.append(Growth(self._training, self._options, self._atoms))
             growth = self._growths[-1]
             for _ in growth.rounds(atoms, rational=rational):
                 self.evaluations += len(growth.subsets)
@@ -114,7 +112,7 @@ class Extraction:
     def _shrink(self) -> Iterator[None]:
         """Icke and Bongard's Algorithm 1: paths on the columns alone, and on all the bases."""
         options = self._options
-        bases, is_whole = products(self._atoms, options.max_order, _SHRUNKEN_POOL)
+        bases, is_whole = products(self._all, options.max_order, _SHRUNKEN_POOL)
         if not is_whole:
             yield from self._grow()
             growth = self._growths[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsr.ffx.bases import TARGET, UNIT, Basis, Rows, multiply, order, products, reductions
+from jaxsr.ffx.bases import TARGET, UNIT, Atoms, Basis, Rows, multiply, order, products, reductions
 from jaxsr.ffx.descent import Limits
 from jaxsr.ffx.options import FFXOptions
 from jaxsr.ffx.pool import EXACT, Pool
@@ -31,14 +31,8 @@ def pool_size(options: FFXOptions) -> int:
     return max(_FIRST_POOL, options.max_bases + _LOOKAHEAD + _NEWCOMERS)
 
 
-def basis_cost(basis: Basis, rows: int, atoms: int) -> float:
-    """Twice the nats that name a basis and state its coefficient."""
-    odd = sum(exponent < 0 or exponent % 1 > 0 for _, exponent in basis)
-    return 0.5 * math.log(rows) + (0.5 + math.log(atoms)) * (len(basis) + order(basis)) / 2 + odd
-
-
 class Growth:
-    def __init__(self, rows: Rows, options: FFXOptions, atoms: int) -> None:
+    def __init__(self, rows: Rows, options: FFXOptions, atoms: Atoms) -> None:
         self._rows, self._options, self._atoms = rows, options, atoms
         self._most = min(options.max_bases, max(len(rows) - 2, 1))
         self.subsets = {0: Subset((), 1.0, 0.0)}
@@ -101,7 +95,7 @@ class Growth:
         bases = list(dict.fromkeys(bases))[: pool_size(options)]
         for basis in bases:
             if basis not in self.seen:
-                self.seen[basis] = basis_cost(basis, rows, self._atoms)
+                self.seen[basis] = self._atoms.cost(basis, rows)
         pool = Pool(sorted(bases, key=self.seen.__getitem__), self._rows)
         if not pool.bases:
             return

@@ -1,6 +1,15 @@
 """Which bases FFX builds, and how it fits them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
+
+from jaxsr.checks import require_flag, require_integer, require_number
+
+_HIGHEST_ORDER = 12
+_FLAGS = ("functions", "hinges", "rational", "refit")
+_COUNTS = {"max_order": (1, _HIGHEST_ORDER), "max_bases": (1, 250), "penalties": (2, 10_000)}
+_LISTS = {"exponents": (-_HIGHEST_ORDER, _HIGHEST_ORDER), "l1_ratios": (0, 1)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +51,18 @@ class FFXOptions:
     refit: bool = True
     validation: float = 0.2
 
+    def __post_init__(self) -> None:
+        checked = {
+            **{name: require_flag(name, getattr(self, name)) for name in _FLAGS},
+            **{n: require_integer(n, getattr(self, n), *span) for n, span in _COUNTS.items()},
+            **{name: _numbers(name, getattr(self, name), *span) for name, span in _LISTS.items()},
+            "validation": require_number("validation", self.validation, 0, 0.5),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if 0 in self.exponents:
+            raise ValueError("exponents must not include 0: every model has an intercept already.")
+
     @classmethod
     def paper(cls) -> "FFXOptions":
         """Icke and Bongard's Table II, with their one validation row for two of training."""
@@ -55,3 +76,9 @@ class FFXOptions:
             refit=False,
             validation=1 / 3,
         )
+
+
+def _numbers(name: str, values: Any, low: float, high: float) -> tuple[float, ...]:
+    if not (items := list(values) if isinstance(values, Iterable) else []):
+        raise ValueError(f"{name} must be a list of numbers, not {values!r}.")
+    return tuple(dict.fromkeys(require_number(f"Each of {name}", x, low, high) for x in items))

@@ -108,6 +108,20 @@ def test_the_papers_set_up_screens_a_wide_table():
     assert {"x50*x7", "x3"} in [terms(entry.expression.sympy()) for entry in model.front_]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_ratings_from_one_get_no_pole_at_an_unseen_zero(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(1, 10, (400, 3)).astype(float)
+    y = np.log(X[:, 0] + 0.5) + X[:, 1] / (X[:, 2] + 1) + 0.5 * rng.normal(size=400)
+    assert np.isfinite(FFXRegressor().fit(X, y).predict(np.zeros((1, 3)))).all()
+
+
+def test_a_pole_that_the_rows_call_for_is_kept():
+    X = np.random.default_rng(0).integers(1, 10, (500, 2)).astype(float)
+    assert str(FFXRegressor().fit(X, values("3/x0 + log(x1)", X)).best_) == "3/x0 + log(x1)"
+    assert "1/x0" in terms(FFXRegressor().fit(X, 3 / X[:, 0] + X[:, 1] + 0.01 * noise()).sympy())
+
+
 def test_hinges_fit_a_kink():
     X = np.linspace(0, 1, 200)[:, None]
     model = FFXRegressor(options=FFXOptions(hinges=True)).fit(X, values("3*max(0, x0 - 0.35)", X))
@@ -164,7 +178,9 @@ def test_given_subtrees_take_part_in_products():
     X = table(4)
     extra = [jaxsr.parse(text).root for text in ("sin(5*x0 + x1)", "log(x0 - 0.5)", "2", "x3")]
     y = values("x2*sin(5*x0 + x1) + x3", X)
-    models = sparse_models(X, y, None, operators=resolve_operators(None), extra=extra)
+    models = sparse_models(
+        X, y, None, options=FFXOptions(), operators=resolve_operators(None), extra=extra
+    )
     names = ["x0", "x1", "x2", "x3"]
     assert [len(model) for model in models] == [1, 2]
     assert {str(jaxsr.Expression(basis, names)) for basis in models[-1]} == {
@@ -174,7 +190,7 @@ def test_given_subtrees_take_part_in_products():
 
 
 def test_new_tables_compile_nothing():
-    compile_ffx()
+    compile_ffx(FFXOptions())
     before = compiled_path.cache_info().misses
     for columns, rows in [(1, 30), (7, 333), (600, 200)]:
         X = table(columns, rows)
@@ -200,10 +216,6 @@ def test_scikit_learns_contract(estimator):
     ("parameters", "message"),
     [
         ({"options": {"hinges": True}}, "FFXOptions"),
-        ({"options": FFXOptions(max_order=0)}, "max_order"),
-        ({"options": FFXOptions(l1_ratios=(2,))}, "l1_ratios"),
-        ({"options": FFXOptions(exponents=(0, 1))}, "exponents"),
-        ({"options": FFXOptions(validation=1)}, "validation"),
         ({"operators": ["mul", "div"]}, "'add' and 'mul'"),
         ({"max_size": 0}, "max_size"),
         ({"time_limit": -1}, "time_limit"),
@@ -212,3 +224,19 @@ def test_scikit_learns_contract(estimator):
 def test_bad_parameters_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         FFXRegressor(**parameters).fit(table(1), noise())
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("max_order", 0),
+        ("l1_ratios", (2,)),
+        ("l1_ratios", 0.5),
+        ("exponents", (0, 1)),
+        ("validation", 1),
+        ("hinges", "yes"),
+    ],
+)
+def test_bad_options_are_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        FFXOptions(**{name: value})

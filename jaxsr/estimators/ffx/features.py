@@ -8,9 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsr.estimators.ffx.options import checked_operators, checked_options
-from jaxsr.estimators.ffx.search import sparse_models
-from jaxsr.estimators.options import require_integer
+from jaxsr.checks import require_integer
+from jaxsr.estimators.ffx.search import checked_parameters, sparse_models
 from jaxsr.estimators.validation import prediction_data, training_data
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.nodes import Variable
@@ -45,7 +44,7 @@ class FFXFeatures(TransformerMixin, BaseEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        operators, options = checked_operators(self.operators), checked_options(self.options)
+        options, operators = checked_parameters(self.options, self.operators)
         most = self.max_features
         most = None if most is None else require_integer("max_features", most, 1)
         X, y, weights, names = training_data(self, X, y, sample_weight)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxsr.estimators.ffx.library import Library
+from jaxsr.estimators.job import Job
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number
 from jaxsr.expressions.polish import Candidate, Polisher
 from jaxsr.expressions.polish.model import Model as Fit
+from jaxsr.expressions.staircase import through
 from jaxsr.ffx.bases import is_denominator
 from jaxsr.ffx.extraction import Judged
 from jaxsr.ffx.models import Model
@@ -31,18 +33,11 @@ class _TermPolisher(Polisher):
 
 
 def write_front(
-    judged: Sequence[Judged],
-    library: Library,
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray | None,
-    names: Sequence[str],
-    max_size: int | None,
-    is_refitted: bool,
-    polish: bool,
+    judged: Sequence[Judged], library: Library, job: Job, *, polish: bool
 ) -> tuple[Front, bool]:
     """The front, with each loss measured on all rows, and whether its choice is an exact law."""
-    columns, ranges, limit = list(np.asfortranarray(X).T), column_ranges(X), max_size or 10**6
+    X, y, weights, names, limit = job.X, job.y, job.weights, job.names, job.max_size
+    columns, ranges = list(np.asfortranarray(X).T), column_ranges(X)
 
     def entry(node: Node) -> Entry:
         errors = y - nodes.evaluate(node, columns, np)
@@ -50,41 +45,34 @@ def write_front(
         return Entry(Expression(node, names, ranges), float(loss))
 
     mean = y[0] if y.min() == y.max() else np.average(y, weights=weights)
-    scored = [(judged[0].score, 1, entry(Number(float(mean))))]
+    scored = [(judged[0].score, entry(Number(float(mean))))]
     for model, score in judged[1:]:
         node = library.formula(model)
-        size, numbers = nodes.size(node), (n for n in nodes.walk(node) if isinstance(n, Number))
-        if size <= limit and library.writer.permits(node):
-            if all(math.isfinite(n.value) for n in numbers) and (e := entry(node)).loss >= 0:
-                scored.append((score, size, e))
-    scored.sort(key=lambda item: item[1])
-    _, size, best = min(scored, key=lambda item: item[0])
+        is_finite = all(math.isfinite(n.value) for n in nodes.walk(node) if isinstance(n, Number))
+        if is_finite and nodes.size(node) <= limit and library.writer.permits(node):
+            if (written := entry(node)).loss >= 0:
+                scored.append((score, written))
+    scored.sort(key=lambda item: item[1].size)
+    entries, best = [item[1] for item in scored], min(scored, key=lambda item: item[0])[1]
 
-    is_exact = bool(y.min() == y.max())
-    model = min(judged, key=lambda item: item.score).model
-    if polish and is_refitted and 0 < len(model.bases) <= _MOST_POLISHED_BASES:
-        if model.error(library.rows) < _NEARLY_EXACT * judged[0].model.error(library.rows):
-            operators = resolve_operators(library.writer.allowed)
-            polisher = _TermPolisher(X, y, weights, names, operators, limit)
-            polisher.add(_candidate(model, library))
-            if is_exact := polisher.exact:
-                best = entry(polisher.front().best.root)
-                scored = [item for item in scored if item[1] < best.size]
-                scored.append((-math.inf, best.size, best))
-    entries = [item[2] for item in scored]
-    if is_refitted:
-        entries = _staircase(entries, best)
-    return Front(entries, next(k for k, e in enumerate(entries) if e is best)), is_exact
+    if polish and (law := _exact_law(judged, library, job)):
+        best = entry(law)
+        return Front(*through(best, (e for e in entries if e.size < best.size))), True
+    # Shrunken models are listed as validation ranked them.
+    steps = through(best, entries) if library.options.refit else (entries, entries.index(best))
+    return Front(*steps), bool(y.min() == y.max())
 
 
-def _staircase(entries: Sequence[Entry], chosen: Entry) -> list[Entry]:
-    """The chosen entry, and those around it that have a lower loss than every smaller one."""
-    kept: list[Entry] = []
-    for entry in sorted(entries, key=lambda entry: (entry.size, entry.loss)):
-        is_in_line = (entry.size - chosen.size) * (entry.loss - chosen.loss) < 0
-        if entry is chosen or (is_in_line and (not kept or entry.loss < kept[-1].loss)):
-            kept.append(entry)
-    return kept
+def _exact_law(judged: Sequence[Judged], library: Library, job: Job) -> Node | None:
+    """The chosen model without its vanishing terms, and snapped, if it fits to rounding."""
+    model, rows = min(judged, key=lambda item: item.score).model, library.rows
+    is_short = 0 < len(model.bases) <= _MOST_POLISHED_BASES
+    if not is_short or not model.error(rows) < _NEARLY_EXACT * judged[0].model.error(rows):
+        return None
+    operators = resolve_operators(library.writer.allowed)
+    polisher = _TermPolisher(job.X, job.y, job.weights, job.names, operators, job.max_size)
+    polisher.add(_candidate(model, library))
+    return polisher.front().best.root if polisher.exact else None
 
 
 def _candidate(model: Model, library: Library) -> Candidate:

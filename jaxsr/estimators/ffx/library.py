@@ -12,7 +12,7 @@ from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.constants import Constant
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
-from jaxsr.ffx.bases import Basis, Rows, is_denominator, without_target
+from jaxsr.ffx.bases import Atoms, Basis, Rows, is_denominator, without_target
 from jaxsr.ffx.models import Model
 from jaxsr.ffx.options import FFXOptions
 from jaxsr.search.pool import is_offset
@@ -23,14 +23,12 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 16_384, 512, 2**24
 _LARGEST_ARGUMENT = 30.0
 # Longer sums are bracketed in pieces, to stay within the depth that `parse` accepts.
 _LONGEST_CHAIN = 100
+_NEXT_VALUES = 3
 _ZERO, _ONE = Number(0.0, exact=True), Number(1.0, exact=True)
 
 
 class Library:
-    """The primitives that are finite on every row, scaled to at most one on a shuffled sample.
-
-    `plain` holds the atoms of polynomials, and `others` the remaining powers and functions.
-    """
+    """The primitives that are finite on every row, scaled to at most one on a shuffled sample."""
 
     def __init__(
         self,
@@ -43,13 +41,12 @@ class Library:
     ) -> None:
         names = [operator.name for operator in operators]
         self.writer = Writer([*names, "max"] if options.hinges else names)
-        self._options, self._operators = options, operators
+        self.options, self._operators = options, operators
         self._primitives: list[Node] = []
         self._scales: list[float] = []
         self._values: list[np.ndarray] = []
         self._written: dict[Basis, Node] = {}
-        self.plain: list[Basis] = []
-        self.others: list[Basis] = []
+        self.atoms = Atoms()
 
         per_column = len(options.exponents) + 10 * options.hinges + 1
         room = _MOST_VALUES // (per_column * min(X.shape[1], _MOST_COLUMNS))
@@ -61,7 +58,7 @@ class Library:
             self._add_column(column)
         for node in extra:
             if (primitive := self._add(node)) is not None:
-                self.others.append(((primitive, 1.0),))
+                self.atoms.others.append(((primitive, 1.0),))
         self.rows = Rows(np.array(self._values).reshape(-1, len(y)), y, weights)
         self._values.clear()
 
@@ -126,26 +123,33 @@ class Library:
             node, low, high = call("add", node, Number(-low)), 0.0, high - low
         if (primitive := self._add(node)) is None:
             return
+        distinct = np.unique(np.abs(self._values[-1]))
         is_binary = len(np.unique(self._values[-1][:256])) <= 2
-        for exponent in map(float, self._options.exponents):
+        # A new row may hold zero if that is no farther than the next few values are, inwards.
+        may_vanish = distinct[:_NEXT_VALUES].max() >= 2 * distinct[0]
+        if may_vanish:
+            self.atoms.poles.add((primitive, False))
+        for exponent in map(float, self.options.exponents):
             is_defined = (exponent % 1 == 0 or low >= 0) and (exponent > 0 or low > 0 or high < 0)
             if exponent == 1:
-                self.plain.append(((primitive, exponent),))
+                self.atoms.plain.append(((primitive, exponent),))
             elif is_defined and self.writer.permits(self.basis(((primitive, exponent),))):
-                self.others.append(((primitive, exponent),))
+                self.atoms.others.append(((primitive, exponent),))
         if not is_binary:
             for function in self._functions(node, low, high):
                 if (primitive := self._add(function)) is not None:
-                    self.others.append(((primitive, 1.0),))
+                    self.atoms.others.append(((primitive, 1.0),))
+                    if may_vanish and isinstance(function, Apply) and function.name == "log":
+                        self.atoms.poles.add((primitive, True))
 
     def _functions(self, node: Node, low: float, high: float) -> Iterator[Node]:
-        for operator in self._operators if self._options.functions else ():
+        for operator in self._operators if self.options.functions else ():
             name = operator.name
             is_tame = name in ("log", "abs") or max(-low, high) <= _LARGEST_ARGUMENT
             is_new = low < 0 < high if name == "abs" else name not in ("square", "sqrt")
             if operator.arity == 1 and is_tame and is_new:
                 yield call(name, node)
-        for share in np.linspace(0.2, 0.8, 5).tolist() if self._options.hinges else ():
+        for share in np.linspace(0.2, 0.8, 5).tolist() if self.options.hinges else ():
             knot = low + share * (high - low)
             knot = round(knot, 3 - math.floor(math.log10(min(high - low, 1e308))))
             yield call("max", _ZERO, call("sub", node, Number(knot)))

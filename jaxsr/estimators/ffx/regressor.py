@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from jaxsr.estimators.ffx.options import checked_operators, checked_options
-from jaxsr.estimators.ffx.search import run_ffx
+from jaxsr.checks import require_integer
+from jaxsr.estimators.ffx.search import checked_parameters, run_ffx
 from jaxsr.estimators.formula_model import FormulaModel
 from jaxsr.estimators.interrupts import deferred_interrupt
-from jaxsr.estimators.job import Callback
-from jaxsr.estimators.options import require_integer, require_seconds
+from jaxsr.estimators.job import ANY_SIZE, Budget, Callback, Job
+from jaxsr.estimators.options import check_budget
 from jaxsr.estimators.validation import training_data
 from jaxsr.ffx.options import FFXOptions
 
@@ -56,31 +56,25 @@ class FFXRegressor(FormulaModel):
 
     def check_options(self) -> None:
         """Raise `ValueError` for a bad parameter, without compiling anything."""
-        checked_operators(self.operators), checked_options(self.options)
+        checked_parameters(self.options, self.operators)
         if self.max_size is not None:
             require_integer("max_size", self.max_size, 1)
-        if self.time_limit is not None:
-            require_seconds("time_limit", self.time_limit)
+        check_budget(None, self.time_limit, None)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
     ) -> Self:
         """Find the formula. Ctrl-C stops the work and keeps the best found so far.
 
-        `callback(front, report)` is called up to twice a second while it runs.
+        `callback(front, report)` is called a few times a second while it runs.
         """
         self.check_options()
         began = time.perf_counter()
         table = training_data(self, X, y, sample_weight)
+        options, operators = checked_parameters(self.options, self.operators)
+        limits = int(self.max_size or ANY_SIZE), Budget(None, self.time_limit)
+        job = Job(*table, operators, *limits, seed=0, began=began, callback=callback)
         with deferred_interrupt():  # Until the result is safe.
-            front, report = run_ffx(
-                *table,
-                options=checked_options(self.options),
-                operators=checked_operators(self.operators),
-                max_size=self.max_size,
-                time_limit=self.time_limit,
-                began=began,
-                callback=callback,
-            )
+            front, report = run_ffx(job, options, operators)
             self._set_result(front, report, *table[:3])
         return self

@@ -1,31 +1,39 @@
 """Runs FFX on a table: as a method of its own, or to suggest bases to the tree search."""
 
-import math
-import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
+from jaxsr.estimators.effort import effort_on
 from jaxsr.estimators.ffx.front import write_front
 from jaxsr.estimators.ffx.library import Library
-from jaxsr.estimators.interrupts import deferred_interrupt
-from jaxsr.estimators.job import Callback, Report
+from jaxsr.estimators.job import Job, Report
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Node
 from jaxsr.ffx.extraction import Extraction, compile_solver
 from jaxsr.ffx.options import FFXOptions
-from jaxsr.trees.operators import Operator
+from jaxsr.trees.operators import Operator, resolve_operators
 
-DEFAULT_OPTIONS = FFXOptions()
-PAPER_OPTIONS = FFXOptions.paper()
-
-_CALLBACK_SECONDS = 0.5
+_OPERATORS = ("add", "sub", "mul", "div", "pow", "square", "sqrt", "log", "abs")
 # The share of a time limit that is kept for refitting and writing the front.
 _CLOSING_SHARE = 0.25
 
 
-def compile_ffx(options: FFXOptions = DEFAULT_OPTIONS) -> float:
+def checked_parameters(
+    options: Any, names: Iterable[str] | None
+) -> tuple[FFXOptions, tuple[Operator, ...]]:
+    """The options and operators of `FFXRegressor` or `FFXFeatures`, with their defaults."""
+    if not isinstance(options, FFXOptions | None):
+        raise ValueError(f"options must be a jaxsr.FFXOptions, not {options!r}.")
+    operators = resolve_operators(_OPERATORS if names is None else names)
+    if not {"add", "mul"} <= {operator.name for operator in operators}:
+        raise ValueError("FFX writes sums of products, so operators must include 'add' and 'mul'.")
+    return options or FFXOptions(), operators
+
+
+def compile_ffx(options: FFXOptions) -> float:
     """Compile all that FFX needs for any table, once, and return the seconds that it took."""
     began = time.perf_counter()
     compile_solver(options)
@@ -37,7 +45,7 @@ def sparse_models(
     y: np.ndarray,
     weights: np.ndarray | None,
     *,
-    options: FFXOptions = DEFAULT_OPTIONS,
+    options: FFXOptions,
     operators: Sequence[Operator],
     extra: Sequence[Node] = (),
     must_stop: Callable[[], bool] = lambda: False,
@@ -49,7 +57,7 @@ def sparse_models(
     """
     with np.errstate(all="ignore"):
         library = Library(X, y, weights, options, operators, extra)
-        extraction = Extraction(library.rows, library.plain, library.others, options)
+        extraction = Extraction(library.rows, library.atoms, options)
         for _ in extraction.steps():
             if must_stop():
                 break
@@ -57,43 +65,17 @@ def sparse_models(
     return [tuple(dict.fromkeys(map(library.basis, m.bases))) for m in models if m.bases]
 
 
-def run_ffx(
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray | None,
-    names: Sequence[str],
-    *,
-    options: FFXOptions = DEFAULT_OPTIONS,
-    operators: Sequence[Operator],
-    max_size: int | None,
-    time_limit: float | None,
-    began: float,
-    callback: Callback | None,
-) -> tuple[Front, Report]:
-    """`began` is the `time.perf_counter()` from which the time limit counts."""
-    deadline = math.inf if time_limit is None else (1 - _CLOSING_SHARE) * time_limit
-    device = f"cpu ({platform.machine()})"
-
-    def report(stopped: str) -> Report:
-        seconds = time.perf_counter() - began - compile_seconds
-        return Report(len(y), extraction.evaluations, seconds, compile_seconds, 0, device, stopped)
-
-    def front(polish: bool) -> tuple[Front, bool]:
-        judged = extraction.judged()
-        return write_front(judged, library, X, y, weights, names, max_size, options.refit, polish)
-
-    with deferred_interrupt() as interrupt, np.errstate(all="ignore"):
-        compile_seconds = compile_ffx(options)
-        library = Library(X, y, weights, options, operators)
-        extraction = Extraction(library.rows, library.plain, library.others, options)
-        stopped, shown = "finished", -math.inf
-        for _ in extraction.steps():
-            now = report("running")
-            if callback and now.seconds > shown + _CALLBACK_SECONDS:
-                callback(front(polish=False)[0], now)
-                shown = report("running").seconds
-            if interrupt.is_set() or now.seconds >= deadline:
-                stopped = "interrupted" if interrupt.is_set() else "time"
+def run_ffx(job: Job, options: FFXOptions, operators: Sequence[Operator]) -> tuple[Front, Report]:
+    with effort_on(job) as effort, np.errstate(all="ignore"):
+        effort.closing_seconds = _CLOSING_SHARE * (job.budget.seconds or 0)
+        is_compiled = effort.compile(lambda: compile_ffx(options)) is not None
+        library = Library(job.X, job.y, job.weights, options, operators)
+        extraction = Extraction(library.rows, library.atoms, options)
+        stopped = None
+        for _ in extraction.steps() if is_compiled else ():
+            effort.evaluations = extraction.evaluations
+            effort.show(lambda: write_front(extraction.judged(), library, job, polish=False)[0])
+            if stopped := effort.cut_short():
                 break
-        result, is_exact = front(polish=True)
-        return result, report("exact" if is_exact and stopped != "interrupted" else stopped)
+        front, is_exact = write_front(extraction.judged(), library, job, polish=options.refit)
+        return front, effort.report("exact" if is_exact else stopped or "finished")

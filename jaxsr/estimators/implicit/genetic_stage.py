@@ -1,7 +1,6 @@
 """The genetic stage: the shared search under the implicit objective, feeding a shortlist."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -10,20 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsr.engine.selection import default_device
-from jaxsr.estimators.host.program import compile_search
+from jaxsr.estimators.effort import Effort
+from jaxsr.estimators.host.program import Program, compile_search
 from jaxsr.estimators.host.scout import Scout
 from jaxsr.estimators.host.workers import Workers
 from jaxsr.estimators.implicit.completion import Completer
-from jaxsr.estimators.implicit.effort import Effort
 from jaxsr.estimators.implicit.records import SMOOTH
 from jaxsr.estimators.implicit.shortlist import Shortlist
-from jaxsr.estimators.interrupts import unless_interrupted
-from jaxsr.estimators.job import Budget
+from jaxsr.estimators.job import Job
 from jaxsr.estimators.options import make_settings
 from jaxsr.expressions.polish.traversal import parameters
 from jaxsr.search.implicit import ZeroSet
 from jaxsr.search.settings import Settings
-from jaxsr.trees.operators import Operator
+from jaxsr.trees.operators import Operator, resolve_operators
 
 _LARGEST_TREE, _ROWS = 40, 64
 # In steps: for all equations together, and without a better one.
@@ -65,25 +63,27 @@ def run_genetic_stage(
     preview: Callable[[], None],
 ) -> str:
     """Searches the `trusted` rows, and says why it stopped."""
-    request, device = effort.request, default_device()
-    if reason := effort.cut_short(later.seconds) or _spent(effort, 1 << 11):
+    job, device = effort.job, default_device()
+
+    def must_end(evaluations_per_step: int) -> str | None:
+        default = math.inf if job.budget.seconds else _DEFAULT_STEPS * evaluations_per_step
+        is_spent = effort.evaluations >= (job.budget.evaluations or default)
+        return effort.cut_short(later.seconds) or ("budget" if is_spent else None)
+
+    if reason := must_end(1 << 11):
         return reason
     preview()
-    compiling = time.perf_counter()
-    settings = implicit_settings(request.operators, request.max_size)
-    program = unless_interrupted(
-        lambda: compile_search(settings, len(columns), device), effort.interrupt
-    )
-    effort.compile_seconds += time.perf_counter() - compiling
-    effort.device = f"{device.device_kind} ({settings.engine.launcher})"
-    if program is None:
+    code = effort.compile(lambda: _compiled(job, len(columns), device))
+    if code is None:
         return "interrupted"
+    settings, program = code
+    effort.device = f"{device.device_kind} ({settings.engine.launcher})"
 
     completer: Any = Completer(shortlist, shortlist.cloud.take(trusted), columns)
     scout, pool = Scout(completer, completer.terminals, settings.engine.operators), completer.pool
     steps, improved_at, best, reason = 0, 0, shortlist.leader, None
     with closing(Workers(settings, device)) as workers:
-        workers.start(program, pool, request.seed)
+        workers.start(program, pool, job.seed)
         while reason is None:
             hall, steps = workers.next_hall(pool), steps + 1
             effort.evaluations += settings.evaluations_per_step
@@ -93,26 +93,20 @@ def run_genetic_stage(
                 gain = math.log(best.overall / leader.overall) if best else 1.0
                 is_shorter = best and leader.is_relation and leader.cost < best.cost - 3
                 improved_at, best = steps if gain > 0.2 or is_shorter else improved_at, leader
-            if effort.is_due:
-                preview()
-            idle = steps - improved_at
-            may_stall = later.is_expected or request.budget == Budget(None, None)
+            preview()
+            idle, may_stall = steps - improved_at, later.is_expected or job.budget.is_default
             if completer.exact and idle >= _PATIENCE_WHEN_EXACT:
                 reason = "exact"
             elif may_stall and idle >= _PATIENCE + improved_at // 2:
                 reason = "stalled"
-            reason = (
-                reason
-                or effort.cut_short(later.seconds)
-                or _spent(effort, settings.evaluations_per_step)
-            )
+            else:
+                reason = must_end(settings.evaluations_per_step)
     if not effort.cut_short(later.seconds):
         scout.polish(workers.hall, completer.work + _POLISH_AT_END)
     shortlist.polish_leaders(0)
     return reason
 
 
-def _spent(effort: Effort, evaluations_per_step: int) -> str | None:
-    budget = effort.request.budget
-    default = math.inf if budget.seconds else _DEFAULT_STEPS * evaluations_per_step
-    return "budget" if effort.evaluations >= (budget.evaluations or default) else None
+def _compiled(job: Job, columns: int, device: Any) -> tuple[Settings, Program]:
+    settings = implicit_settings(resolve_operators(job.operators), job.max_size)
+    return settings, compile_search(settings, columns, device)

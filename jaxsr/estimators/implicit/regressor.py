@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from jaxsr.checks import require_integer
+from jaxsr.estimators.effort import effort_on
 from jaxsr.estimators.implicit import fields
-from jaxsr.estimators.implicit.effort import Effort, Request
 from jaxsr.estimators.implicit.geometry import group_levels, surface_through
 from jaxsr.estimators.implicit.points import Points, numbered_groups
 from jaxsr.estimators.implicit.solver import Solver
-from jaxsr.estimators.interrupts import deferred_interrupt
-from jaxsr.estimators.job import Budget, Callback, Report
-from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed, require_integer
+from jaxsr.estimators.job import ANY_SIZE, Budget, Callback, Job, Report
+from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed
 from jaxsr.estimators.thesis import ThesisOptions, check_thesis, run_thesis
 from jaxsr.estimators.validation import prediction_data, training_data
-from jaxsr.expressions.expression import Expression, column_ranges
+from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front
 from jaxsr.hints import refuse_unknown
 from jaxsr.implicit.score import FARTHEST
@@ -123,40 +123,32 @@ class ImplicitRegressor(BaseEstimator):
         began = time.perf_counter()
         if groups is not None and self.method == "thesis":
             raise ValueError("The thesis method finds no conserved quantities; use method='auto'.")
-        X, _, _, names = training_data(self, X, np.zeros(np.shape(X)[:1]))
+        table = training_data(self, X, np.zeros(np.shape(X)[:1]))
+        X, is_thesis = table[0], self.method == "thesis"
         labels, numbers = numbered_groups(groups, len(X))
+        operators = None if self.operators is None else tuple(self.operators)
+        max_size = int(self.max_size or (ANY_SIZE if is_thesis else _DEFAULT_SIZE))
         budget, seed = Budget(self.max_evaluations, self.time_limit), draw_seed(self.random_state)
+        job = Job(*table, operators, max_size, budget, seed, began, callback)
         with np.errstate(all="ignore"):
             points = Points(X, numbers)
-            if self.method == "thesis":
-                self.front_, self.report_ = run_thesis(
-                    X,
-                    names,
-                    options=self.thesis or ThesisOptions(),
-                    operators=self.operators,
-                    max_size=self.max_size,
-                    budget=budget,
-                    seed=seed,
-                    began=began,
-                    callback=callback,
-                )
+            if is_thesis:
+                self.front_, self.report_ = run_thesis(job, self.thesis or ThesisOptions())
                 self.fronts_ = [self.front_]
             else:
-                limits = resolve_operators(self.operators), int(self.max_size or _DEFAULT_SIZE)
-                table = len(X), names, column_ranges(X)
-                self._solve(points, Request(*table, *limits, budget, seed, began, callback))
+                self._solve(points, job)
         self.scales_, self.groups_, self.levels_ = points.scales, labels, None
         if labels is not None:
             levels = [group_levels(equation(X), numbers) for equation in self.equations_]
             self.levels_ = np.reshape(levels, (-1, len(labels))).T
         return self
 
-    def _solve(self, points: Points, request: Request) -> None:
-        with deferred_interrupt() as interrupt:
-            solver = Solver(points, effort := Effort(request, interrupt))
+    def _solve(self, points: Points, job: Job) -> None:
+        with effort_on(job) as effort:
+            solver = Solver(points, effort)
             solver.solve()
         self.fronts_, self.front_ = solver.fronts, [*solver.fronts, solver.refused][0]
-        self.report_ = effort.report("interrupted" if interrupt.is_set() else solver.stopped)
+        self.report_ = effort.report(solver.stopped)
 
     @property
     def equations_(self) -> list[Expression]:

@@ -1,9 +1,8 @@
 """Finds one equation after another, each on the zero set of those before, until one is refused."""
 
-import math
 from collections.abc import Sequence
 
-from jaxsr.estimators.implicit.effort import Effort
+from jaxsr.estimators.effort import Effort
 from jaxsr.estimators.implicit.fitter import DistanceFitter
 from jaxsr.estimators.implicit.genetic_stage import Later, is_doubtful, run_genetic_stage
 from jaxsr.estimators.implicit.geometry import jet_of, within
@@ -15,20 +14,27 @@ from jaxsr.estimators.implicit.sparse_stage import finds_simple_law, run_sparse_
 from jaxsr.estimators.implicit.spelling import degree
 from jaxsr.estimators.implicit.writer import EquationWriter
 from jaxsr.expressions import nodes
-from jaxsr.expressions.expression import Expression
+from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable, call
+from jaxsr.expressions.staircase import inserted, staircase
 from jaxsr.implicit.cloud import Cloud, shuffled, thin_directions
 from jaxsr.implicit.score import EXACT, FARTHEST, distances
+from jaxsr.trees.operators import resolve_operators
 
 _SHUFFLED_ROWS = 1024
 _MOST_REVISITED = 3
+_CLOSING_SECONDS = 0.3
 
 
 class Solver:
+    """One budget serves all the equations. Evaluations are those of the genetic stage."""
+
     def __init__(self, points: Points, effort: Effort) -> None:
-        self._points, self._effort, self._request = points, effort, effort.request
-        self._writer = EquationWriter(operator.name for operator in self._request.operators)
+        self._points, self._effort, self._job = points, effort, effort.job
+        effort.closing_seconds = min(_CLOSING_SECONDS, effort.time_limit / 10)
+        self._ranges = column_ranges(self._job.X)
+        self._writer = EquationWriter(o.name for o in resolve_operators(self._job.operators))
         self._mixed = shuffled(points.small, _SHUFFLED_ROWS)
         self._leaders: list[Record] = []
         self._stopped = "finished"
@@ -59,12 +65,12 @@ class Solver:
                 break
             self._leaders.append(leader)
             self.fronts.append(self._alternatives(shortlist, roots))
-            self._effort.show(self.fronts[-1])
+            self._effort.show(lambda: self.fronts[-1], is_urgent=True)
         for index in range(min(len(self.fronts) - 1, _MOST_REVISITED)):
             if degree(self._leaders[index].form) != 1 and not self._effort.cut_short():
                 self._revisit(index)
         for column, value in points.constant.items():
-            if nodes.size(root := self._constant(column, value)) <= self._request.max_size:
+            if nodes.size(root := self._constant(column, value)) <= self._job.max_size:
                 self.fronts.append(self._front([root], points.large))
 
     def _shortlist(self, others: Sequence[int], is_last: bool) -> Shortlist | None:
@@ -74,7 +80,7 @@ class Solver:
         if cloud.rows < 0.7 * small.rows or mixed.rows < 0.1 * self._mixed.rows:
             return None
         standard = Standard.after([self._leaders[k] for k in others])
-        return Shortlist(cloud, mixed, self._writer, self._request.max_size, is_last, standard)
+        return Shortlist(cloud, mixed, self._writer, self._job.max_size, is_last, standard)
 
     def _roots(self, indices: Sequence[int]) -> list[Node]:
         return [self.fronts[k].best.root for k in indices]
@@ -96,7 +102,7 @@ class Solver:
 
             def preview() -> None:
                 if shortlist.leader:
-                    effort.show(self._alternatives(shortlist, None))
+                    effort.show(lambda: self._alternatives(shortlist, None))
 
             reason = run_genetic_stage(shortlist, trusted, points.varying, effort, later, preview)
             self._stopped = self._stopped if reason == "exact" else reason
@@ -140,16 +146,13 @@ class Solver:
         number = Number(abs(value), exact=value.is_integer() and abs(value) < 1e6)
         return call("sub" if value > 0 else "add", Variable(column), number)
 
-    def _expression(self, root: Node) -> Expression:
-        return Expression(root, self._request.names, self._request.ranges)
-
     def _front(self, roots: list[Node], cloud: Cloud) -> Front:
         """The first formula is the chosen one. Of the rest, those that no shorter one matches."""
-        losses = {root: float(distances(cloud, jet_of(root, cloud)).mean()) for root in roots}
-        kept, lowest = list[Node](), math.inf
-        for root in sorted(losses, key=lambda r: (nodes.size(r), r != roots[0], losses[r])):
-            is_new_size = not kept or nodes.size(root) > nodes.size(kept[-1])
-            if root == roots[0] or (is_new_size and max(losses[root], EXACT) < 0.99 * lowest):
-                kept.append(root)
-                lowest = min(lowest, max(losses[root], EXACT))
-        return Front([Entry(self._expression(r), losses[r]) for r in kept], kept.index(roots[0]))
+
+        def entry(root: Node) -> Entry:
+            loss = float(distances(cloud, jet_of(root, cloud)).mean())
+            return Entry(Expression(root, self._job.names, self._ranges), loss)
+
+        entries = list(map(entry, roots))
+        steps = staircase(entries, lambda e: max(e.loss, EXACT), lambda new, old: new < 0.99 * old)
+        return Front(*inserted(entries[0], steps))

@@ -39,11 +39,11 @@ class Generations:
         max_size: int,
         seed: int,
     ) -> None:
-        self._models, self._y, self.seed = models, y, seed
+        self._models, self._y, self._seed = models, y, seed
         self._operators, self._tree_size = operators, max_size - HEAD_SIZE
         self._terminals = [node for node in terminals if nodes.size(node) <= self._tree_size]
         self._device = default_device()
-        self.rows, self.device = len(y), self._device.device_kind
+        self.device = self._device.device_kind
         self._generations = self.evaluations = self._improved_at = 0
         self._lowest = np.inf
 
@@ -65,7 +65,7 @@ class Generations:
         init, self._step = code
         self._preview = self._models.copy()
         with jax.enable_x64(self._is_wide):
-            self._record(init(np.uint32(self.seed), *self._table), 1)
+            self._record(init(np.uint32(self._seed), *self._table), 1)
 
     def advance(self, evaluations: int) -> None:
         count = min(_GENERATIONS_PER_CALL, -(-evaluations // self._settings.population))
@@ -84,7 +84,7 @@ class Generations:
     def _sample(self) -> tuple[Terminals, np.ndarray, np.ndarray]:
         """Training rows in a shape that compiled code is shared for. Repeats have no weight."""
         models, count = self._models, len(self._terminals)
-        order = np.random.default_rng(self.seed).permutation(models.training)
+        order = np.random.default_rng(self._seed).permutation(models.training)
         rows = np.resize(order, SCORED_ROWS)
         weight = np.sqrt(models.weights[rows]) * (np.arange(SCORED_ROWS) < len(order))
         columns = [column[rows] for column in models.columns]
@@ -123,10 +123,10 @@ class Generations:
         sizes = 1 + np.flatnonzero(loss[1:] < np.minimum.accumulate(loss)[:-1])
         return _SECONDS_PER_NODE_AND_ROW * len(self._y) * float(np.sum(sizes + HEAD_SIZE))
 
-    def default_verdict(self) -> str:
+    def default_verdict(self) -> str | None:
         if self._generations >= _DEFAULT_GENERATIONS:
             return "budget"
-        return "stalled" if self._generations >= _PATIENCE + 2 * self._improved_at else "running"
+        return "stalled" if self._generations >= _PATIENCE + 2 * self._improved_at else None
 
 
 def _suits_float32(values: np.ndarray) -> bool:

@@ -11,12 +11,12 @@ from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, call
+from jaxsr.expressions.staircase import staircase
 
 HEAD_SIZE = 4  # The symbols that `a*tree + b` adds.
 
 _FEWEST_ROWS_TO_SPLIT = 12
 _ROUNDING = 1e-13  # Of y's size.
-_GAIN = 1 - 1e-9  # What a longer formula's error must fall below, as a share of a shorter one's.
 
 
 def validation_rows(rows: int) -> np.ndarray:
@@ -26,6 +26,7 @@ def validation_rows(rows: int) -> np.ndarray:
 
 
 class _Model(NamedTuple):
+    size: int
     entry: Entry
     # In units of y's size, so that they neither overflow nor vanish.
     error: float
@@ -80,13 +81,11 @@ class ScaledTrees:
 
     def front(self) -> Front:
         """Losses are over all rows. The chosen formula has the lowest on the validation rows."""
-        kept: list[_Model] = []
+        kept = staircase(self._models.values(), lambda model: model.error, _is_gain)
         chosen = 0
-        for _, model in sorted(self._models.items()):
-            if not kept or model.error < _GAIN * kept[-1].error:
-                kept.append(model)
-                if model.validation_error < _GAIN * kept[chosen].validation_error:
-                    chosen = len(kept) - 1
+        for index, model in enumerate(kept):
+            if _is_gain(model.validation_error, kept[chosen].validation_error):
+                chosen = index
         return Front([model.entry for model in kept], chosen)
 
     def _admit(self, root: Node) -> bool:
@@ -96,11 +95,15 @@ class ScaledTrees:
         size, loss = nodes.size(root), error * self.unit * self.unit
         error, validation_error = max(error, _ROUNDING**2), max(validation_error, _ROUNDING**2)
         rivals = (model.error for length, model in self._models.items() if length <= size)
-        if not error < _GAIN * min(rivals, default=math.inf):
+        if not _is_gain(error, min(rivals, default=math.inf)):
             return False
         entry = Entry(Expression(root, self._names, self._ranges), loss)
-        self._models[size] = _Model(entry, error, validation_error)
+        self._models[size] = _Model(size, entry, error, validation_error)
         return True
+
+
+def _is_gain(error: float, over: float) -> bool:
+    return error < (1 - 1e-9) * over
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:

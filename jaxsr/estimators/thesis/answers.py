@@ -13,6 +13,7 @@ from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number, Variable
 from jaxsr.expressions.skeleton import join
+from jaxsr.expressions.staircase import inserted, staircase
 from jaxsr.search.records import Records
 from jaxsr.trees.operators import Operator
 from jaxsr.trees.tensors import to_postfix
@@ -27,7 +28,7 @@ class Answers:
         points: np.ndarray,
         names: Sequence[str],
         operators: tuple[Operator, ...],
-        max_size: float,
+        max_size: int,
         polish: bool,
     ) -> None:
         self._points, self._names, self._ranges = points, names, column_ranges(points)
@@ -49,12 +50,7 @@ class Answers:
         entries.sort(key=lambda entry: (entry.size, entry.loss))
         if self._polish or not is_bred:
             chosen = next(e for e in entries if is_as_good(e.loss, lowest, self._sample))
-
-        kept: list[Entry] = []
-        for entry in entries:
-            if entry is chosen or not kept or entry.loss < min(other.loss for other in kept):
-                kept.append(entry)
-        return Front(kept, kept.index(chosen))
+        return Front(*inserted(chosen, staircase(entries)))
 
     def _improving(self, records: Records) -> list[Node]:
         """The trees that are fitter than all smaller ones."""

@@ -1,11 +1,10 @@
 """The options of the thesis method."""
 
 import math
-import numbers
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from jaxsr.estimators.options import require_integer
+from jaxsr.checks import require_flag, require_integer, require_number
 from jaxsr.fitting.gradient_fitness import FITNESS
 from jaxsr.fitting.local_search import OPTIMIZERS
 from jaxsr.hints import refuse_unknown
@@ -76,13 +75,8 @@ class ThesisOptions:
         for name, choices in _CHOICES.items():
             refuse_unknown([getattr(self, name)], choices, name)
         for name in _FLAGS:
-            if not isinstance(value := getattr(self, name), bool):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
+            object.__setattr__(self, name, require_flag(name, getattr(self, name)))
         for name, limits in _COUNTS.items():
             object.__setattr__(self, name, require_integer(name, getattr(self, name), *limits))
-        for name, (low, high) in _NUMBERS.items():
-            value = getattr(self, name)
-            is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-            if not (is_number and low <= value <= high):
-                raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}.")
-            object.__setattr__(self, name, float(value))
+        for name, span in _NUMBERS.items():
+            object.__setattr__(self, name, require_number(name, getattr(self, name), *span))

@@ -25,12 +25,7 @@ def bucket(count: int, smallest: int) -> int:
 
 def make_target(points: np.ndarray, options: ThesisOptions, seed: int) -> Target:
     distinct = np.unique(points, axis=0)  # Repeats would crowd out a point's neighbours.
-    if len(distinct) <= (columns := points.shape[1]):
-        raise ValueError(
-            f"Normals in {columns} columns need at least {columns + 1} distinct points, "
-            f"but there are {len(distinct)}."
-        )
-    size = min(options.sample_size or 3 * columns**2, len(distinct))
+    size = min(options.sample_size or 3 * points.shape[1] ** 2, len(distinct))
     sample = np.random.default_rng(seed).choice(distinct, size, replace=False)
     normals = local_normals(distinct, sample, options.neighbors)
     rows = np.arange(bucket(size, 16))

@@ -1,16 +1,17 @@
 """One run of the thesis method."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxsr.checks import require_integer
 from jaxsr.engine.selection import default_device
-from jaxsr.estimators.interrupts import deferred_interrupt
-from jaxsr.estimators.job import Budget, Callback, Report
-from jaxsr.estimators.options import LARGEST_SIZE, require_integer
+from jaxsr.estimators.effort import effort_on
+from jaxsr.estimators.job import ANY_SIZE, Job, Report
+from jaxsr.estimators.options import LARGEST_SIZE
 from jaxsr.estimators.stepwise import engine_for, run_stepwise
 from jaxsr.estimators.thesis.answers import Answers
 from jaxsr.estimators.thesis.options import CROSSOVERS, ThesisOptions
@@ -34,64 +35,37 @@ _SECONDS_TO_TIDY, _SECONDS_PER_NUMBER = 0.08, 5e-7
 
 def check_thesis(
     options: ThesisOptions, operators: Iterable[str | Operator] | None, max_size: int | None
-) -> tuple[tuple[Operator, ...], int]:
-    """The operators and the most nodes of a tree, or an error if they do not suit the options."""
+) -> None:
+    """Raise `ValueError` if the operators or the limit on size do not suit the options."""
     if not isinstance(options, ThesisOptions):
         raise ValueError(f"thesis must be a jaxsr.ThesisOptions, not {options!r}.")
     resolved = resolve_operators(_OPERATORS if operators is None else operators)
     if missing := set(CROSSOVERS[options.crossover]) - {operator.name for operator in resolved}:
         raise ValueError(f"crossover={options.crossover!r} needs the operators {sorted(missing)}.")
-    if max_size is None:
-        return resolved, _NODES
-    return resolved, require_integer(
-        "max_size", max_size, 1 + LEVEL_SIZE, LARGEST_SIZE
-    ) - LEVEL_SIZE
+    if max_size is not None:
+        require_integer("max_size", max_size, 1 + LEVEL_SIZE, LARGEST_SIZE)
 
 
-def run_thesis(
-    points: np.ndarray,
-    names: Sequence[str],
-    *,
-    options: ThesisOptions,
-    operators: Iterable[str | Operator] | None,
-    max_size: int | None,
-    budget: Budget,
-    seed: int,
-    began: float,
-    callback: Callback | None,
-) -> tuple[Front, Report]:
-    """Search finite float64 `points`. The front's loss is the validation measure.
+def run_thesis(job: Job, options: ThesisOptions) -> tuple[Front, Report]:
+    """The front's loss is the validation measure, and evaluations are fitness calls.
 
-    With None for `operators` and `max_size`, trees have the thesis's sums, products and 20 nodes.
-    The evaluations of `budget` and of the report are fitness calls.
+    Unless the job says otherwise, trees have the thesis's sums, products and 20 nodes.
     """
-    resolved, nodes = check_thesis(options, operators, max_size)
-    if not 2 <= points.shape[1] <= MOST_COLUMNS:
-        raise ValueError(
-            f"The thesis method takes 2 to {MOST_COLUMNS} columns, not {points.shape[1]}."
-        )
-    answers = Answers(points, names, resolved, max_size or math.inf, options.polish)
-    is_limited = budget != Budget(None, None)
-    search = _Search(points, options, resolved, nodes, seed, answers, is_limited)
-    with deferred_interrupt() as interrupt:
-        return run_stepwise(search, budget, interrupt, began, 0.0, callback)
+    if not 2 <= (columns := job.X.shape[1]) <= MOST_COLUMNS:
+        raise ValueError(f"The thesis method takes 2 to {MOST_COLUMNS} columns, not {columns}.")
+    with effort_on(job) as effort:
+        return run_stepwise(_Search(job, options), effort)
 
 
 class _Search:
-    def __init__(
-        self,
-        points: np.ndarray,
-        options: ThesisOptions,
-        operators: tuple[Operator, ...],
-        nodes: int,
-        seed: int,
-        answers: Answers,
-        is_limited: bool,
-    ) -> None:
-        self._points, self._answers = points, answers
-        self._iterations = math.inf if is_limited else options.iterations
+    def __init__(self, job: Job, options: ThesisOptions) -> None:
+        points, operators = job.X, job.operators_or(_OPERATORS)
+        nodes = _NODES if job.max_size == ANY_SIZE else job.max_size - LEVEL_SIZE
+        self._points, self._seed = points, job.seed
+        self._answers = Answers(points, job.names, operators, job.max_size, options.polish)
+        self._iterations = options.iterations if job.budget.is_default else math.inf
         self._rules = make_rules(options, operators, nodes)
-        self._target = make_target(points, options, seed)
+        self._target = make_target(points, options, job.seed)
         engine, capacity = engine_for(operators, True), bucket(options.population, 256)
         self._settings = SteadyState(
             engine, options.optimizer, padded_nodes(nodes), capacity, options.batch
@@ -100,8 +74,7 @@ class _Search:
         self._perfect = _PERFECT**2 if ratios is None or ratios.squared else _PERFECT
         self._steps = max(1, _WORK_PER_CALL // (options.batch * self._target.points.size))
         self._records: Records | None = None
-        self._children = self._barren = 0
-        self.rows, self.evaluations, self.seed = len(points), 0, seed
+        self._children = self._barren = self.evaluations = 0
         self.device = f"{default_device().device_kind} ({engine.launcher})"
 
     def is_settled(self) -> str | None:
@@ -117,7 +90,7 @@ class _Search:
     def start(self, code: Any) -> None:
         init, self._advance = code
         with jax.enable_x64(True):
-            self._state: State = init(np.uint32(self.seed))
+            self._state: State = init(np.uint32(self._seed))
 
     def advance(self, evaluations: int) -> None:
         limits = self._steps, self.evaluations + evaluations, self._iterations, self._perfect
@@ -132,8 +105,8 @@ class _Search:
         self._state, self._records = state, records
         self.evaluations, self._children = int(calls), int(children)
 
-    def default_verdict(self) -> str:
-        return "budget" if self._children >= self._iterations else "running"
+    def default_verdict(self) -> str | None:
+        return "budget" if self._children >= self._iterations else None
 
     def closing_seconds(self) -> float:
         return _SECONDS_TO_TIDY + _SECONDS_PER_NUMBER * self._points.size
