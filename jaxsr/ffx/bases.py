@@ -14,7 +14,7 @@ UNIT: Basis = ()
 # y = N/(1 + D) is linear once written y = N - D*y, so a denominator's bases carry y as a factor.
 TARGET: Basis = ((-1, 1.0),)
 
-# A basis that may blow up on a new row must divide the squared error by this, to pay for itself.
+# A model that may blow up on a new row must divide the squared error by this, to pay for itself.
 _GAIN_OF_A_POLE = 1.15
 
 
@@ -69,12 +69,15 @@ class Atoms:
     poles: set[tuple[int, bool]] = field(default_factory=set)
 
     def cost(self, basis: Basis, rows: int) -> float:
-        """Twice the nats that name a basis and state its coefficient, and a charge for any pole."""
+        """Twice the nats that name a basis and state its coefficient."""
         each = 0.5 + math.log(len(self.plain) + len(self.others))
         odd = sum(exponent < 0 or exponent % 1 > 0 for _, exponent in basis)
-        has_pole = any((primitive, exponent > 0) in self.poles for primitive, exponent in basis)
-        cost = 0.5 * math.log(rows) + each * (len(basis) + order(basis)) / 2 + odd
-        return cost + has_pole * rows * math.log(_GAIN_OF_A_POLE)
+        return 0.5 * math.log(rows) + each * (len(basis) + order(basis)) / 2 + odd
+
+    def risk(self, bases: Sequence[Basis], rows: int) -> float:
+        """What a model costs, on top of its bases, if one of them has a pole."""
+        has_pole = any((p, exponent > 0) in self.poles for basis in bases for p, exponent in basis)
+        return has_pole * rows * math.log(_GAIN_OF_A_POLE)
 
 
 class Rows:

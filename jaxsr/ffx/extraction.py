@@ -71,6 +71,7 @@ class Extraction:
         for model in map(solver.fit, subsets):
             error = solver.left_out_error(model) + self._floor + 1e-300
             cost = sum(self._atoms.cost(basis, count) for basis in model.bases)
+            cost += self._atoms.risk(model.bases, count)
             if error < math.inf:
                 judged.append(Judged(model, count * math.log(error) + cost))
         return judged

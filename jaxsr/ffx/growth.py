@@ -116,7 +116,8 @@ class Growth:
                 count = len(members)
                 caution = 2 * count * (count + 1) / max(rows - count - 2, 0.5)
                 score = rows * math.log(unexplained) + costs[members].sum() + caution
+                chosen = tuple(pool.bases[j] for j in members.tolist())
+                score += self._atoms.risk(chosen, rows)
                 rival = self.subsets.get(count)
                 if count <= self._most and score < (rival.score if rival else math.inf):
-                    chosen = tuple(pool.bases[j] for j in members.tolist())
                     self.subsets[count] = Subset(chosen, unexplained, score)
