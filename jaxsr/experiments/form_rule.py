@@ -9,7 +9,7 @@ from jaxsr.experiments.verdicts import RECOVERED, Verdict
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.nodes import used_columns
 
-_REFITTED_TOLERANCE = 1e-9
+EXACT_TOLERANCE = 1e-9
 _RETURNED_TOLERANCE = 1e-6
 _LARGEST_MOVE = 2.0
 
@@ -28,7 +28,7 @@ def judge_form(
     """
     if used_columns(model.root) != used_columns(truth.root):
         return Verdict(False, "other variables")
-    if model.size > 1.5 * truth.size + 4:
+    if not is_about_as_short(truth, model):
         return Verdict(False, "too long")
     root = model.root
     decimals = count_decimals(root)
@@ -36,7 +36,7 @@ def judge_form(
         return Verdict(False, "too many decimals")
 
     y = truth(X)
-    scale = np.maximum(np.abs(y), np.median(np.abs(y))) * np.sqrt(len(y))
+    scale = row_scales(y)
 
     def errors(factors: np.ndarray) -> np.ndarray:
         return (scaled_values(root, factors, X) - y) / scale
@@ -45,7 +45,7 @@ def judge_form(
         returned = refitted = np.linalg.norm(errors(np.ones(decimals)))
         if not np.isfinite(returned):
             return Verdict(False, "not finite")
-        if decimals and returned > _REFITTED_TOLERANCE:
+        if decimals and returned > EXACT_TOLERANCE:
             fit = least_squares(
                 errors,
                 np.ones(decimals),
@@ -57,8 +57,17 @@ def judge_form(
                 max_nfev=500,
             )
             refitted = np.linalg.norm(fit.fun)
-    if refitted > _REFITTED_TOLERANCE:
+    if refitted > EXACT_TOLERANCE:
         return Verdict(False, "another form")
     if not noisy and returned > _RETURNED_TOLERANCE:
         return Verdict(False, "imprecise constants")
     return RECOVERED
+
+
+def is_about_as_short(truth: Expression, model: Expression) -> bool:
+    return model.size <= 1.5 * truth.size + 4
+
+
+def row_scales(y: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """Errors divided by these have the rule's measure of agreement as their norm."""
+    return np.maximum(np.abs(y), np.median(np.abs(y))) * np.sqrt(len(y))

@@ -42,19 +42,19 @@ def load_feynman(folder: Path, *, in_srbench: bool = True) -> list[Problem]:
     """The Feynman laws that SRBench uses or, with `in_srbench=False`, those that it leaves out."""
     return [
         _feynman_problem(row)
-        for row in _read_rows(folder / "feynman.csv")
+        for row in read_rows(folder / "feynman.csv")
         if bool(int(row["in_srbench"])) == in_srbench
     ]
 
 
 def load_strogatz(folder: Path) -> list[Problem]:
-    return [_strogatz_problem(row, folder) for row in _read_rows(folder / "strogatz.csv")]
+    return [_strogatz_problem(row, folder) for row in read_rows(folder / "strogatz.csv")]
 
 
 def load_feynman_quantities(folder: Path) -> dict[str, dict[str, Quantity]]:
     """For each law, what its variables measure. The target is under `TARGET`."""
     laws: dict[str, dict[str, Quantity]] = {}
-    for row in _read_rows(folder / "feynman_units.csv"):
+    for row in read_rows(folder / "feynman_units.csv"):
         quantity = Quantity(row.get("quantity", ""), tuple(float(row[key]) for key in _BASE_UNITS))
         variable = row["variable"] if row["role"] == "input" else TARGET
         laws.setdefault(row["name"], {})[variable] = quantity
@@ -68,7 +68,7 @@ def _feynman_problem(row: dict[str, str]) -> Problem:
 
 
 def _strogatz_problem(row: dict[str, str], folder: Path) -> Problem:
-    records = _read_rows(folder / "strogatz" / f"{row['name']}.csv")
+    records = read_rows(folder / "strogatz" / f"{row['name']}.csv")
     names = row["variables"].split()
     table = np.array([[float(record[key]) for key in [*names, "target"]] for record in records])
     inputs = tuple(
@@ -81,7 +81,7 @@ def _strogatz_problem(row: dict[str, str], folder: Path) -> Problem:
     return Problem(row["name"], formula, inputs, train_rows, len(table) - train_rows, table=table)
 
 
-def _read_rows(path: Path) -> list[dict[str, str]]:
+def read_rows(path: Path) -> list[dict[str, str]]:
     if not path.is_file():
         raise FileNotFoundError(f"{path} is missing from the data folder.")
     with path.open(newline="", encoding="utf-8") as file:

@@ -21,6 +21,10 @@ from jaxsr.expressions.parsing import parse
 
 # The rule rounds the difference and the ratio too, so they need only be constant to about 1e-3.
 _SCREEN_TOLERANCE = 0.05
+# An identity holds everywhere, but a close imitation seldom does. So the screen also tries points
+# near one, where a term that rounding would drop is small whatever its powers.
+_PROBE_RANGE, _PROBES, _ROUNDED_AWAY = (0.1, 2.0), 400, 0.005
+_FEWEST_POINTS = 40
 
 
 class _OutOfTime(BaseException):
@@ -55,9 +59,7 @@ def _compare(true_form: sympy.Expr, model_form: sympy.Expr, X: np.ndarray) -> Ve
     if _is_degenerate(true_form) or _is_degenerate(model_form):
         return Verdict(False, "rounding leaves no formula")
     try:
-        if _may_match(_values(true_form, X), _values(model_form, X)) and _matches(
-            true_form, model_form
-        ):
+        if _may_match(true_form, model_form, X) and _matches(true_form, model_form):
             return RECOVERED
     except Exception as error:  # SRBench too counts any failure inside SymPy as a miss.
         return Verdict(False, f"SymPy raised {type(error).__name__}")
@@ -106,19 +108,22 @@ def _is_constant(form: sympy.Expr) -> bool:
     return not form.has(sympy.nan, sympy.zoo) and bool(form.is_constant())
 
 
-def _values(form: sympy.Expr, X: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return np.broadcast_to(sympy.lambdify(_symbols(X.shape[1]), form, "numpy")(*X.T), len(X))
-
-
-def _may_match(true_values: np.ndarray, model_values: np.ndarray) -> bool:
-    """False only if both the difference and the ratio plainly vary from row to row."""
-    with np.errstate(all="ignore"):
-        ratio = model_values / true_values
-        return not (
-            _spread(true_values - model_values) > _SCREEN_TOLERANCE * _spread(true_values)
-            and _spread(ratio) > _SCREEN_TOLERANCE * np.abs(np.median(ratio))
-        )
+def _may_match(true_form: sympy.Expr, model_form: sympy.Expr, X: np.ndarray) -> bool:
+    """False only if both the difference and the ratio plainly vary from point to point."""
+    both = sympy.lambdify(_symbols(X.shape[1]), [true_form, model_form], "numpy")
+    probes = np.exp(np.random.default_rng(0).uniform(*np.log(_PROBE_RANGE), (_PROBES, X.shape[1])))
+    for points, slack in ((X, 0.0), (probes, _ROUNDED_AWAY)):
+        with np.errstate(all="ignore"):
+            values = np.array([np.broadcast_to(v, len(points)) for v in both(*points.T)])
+            true, model = values[:, np.isfinite(values).all(axis=0)]
+            ratio = np.abs(model / true)
+            if (
+                len(true) >= _FEWEST_POINTS
+                and _spread(true - model) > _SCREEN_TOLERANCE * _spread(true) + slack
+                and _spread(ratio) > _SCREEN_TOLERANCE * np.median(ratio)
+            ):
+                return False
+    return True
 
 
 def _spread(values: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether the law was recovered and, if not, a few words on why. True when it was."""
+    """Whether the law was recovered and a few words on why, above all if not. True when it was."""
 
     recovered: bool
     reason: str = ""

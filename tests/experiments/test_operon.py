@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxsr.experiments.operon import to_expression
+from jaxsr.experiments.operon import Operon, to_expression
 from jaxsr.trees.operators import OPERATORS
 
 
@@ -25,3 +25,17 @@ def test_operon_trees_keep_their_values(name):
             agrees.append(np.allclose(values, expected, rtol=1e-2, atol=1e-3))
     # Operon computes in float32, which a few trees such as tan(tan(tan(x))) cannot bear.
     assert len(agrees) > 20 and np.mean(agrees) > 0.9
+
+
+def test_operon_gives_its_whole_front_and_that_of_each_generation():
+    pytest.importorskip("pyoperon")
+    X = np.random.default_rng(0).uniform(1, 2, (30, 2))
+    y, seen = 5 + 3 * X[:, 0] * X[:, 1], []
+    model = Operon(time_limit=1).fit(X, y, callback=lambda *shown: seen.append(shown))
+    assert len(model.front_) > 1 and seen
+    times = [report.seconds for _, report in seen]
+    assert times == sorted(times) and 0 < times[0] <= times[-1] < model.report_.seconds
+    for front in (model.front_, seen[0][0]):
+        for formula, loss in front:
+            assert loss == pytest.approx(np.mean((formula(X) - y) ** 2))
+        assert front[front.chosen].loss < 0.1 * y.var()

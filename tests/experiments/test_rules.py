@@ -63,6 +63,8 @@ def test_srbench_spares_sympy_a_plain_miss_and_stops_it_when_it_hangs(monkeypatc
 
     monkeypatch.setattr(sympy, "simplify", hang)
     assert "constant" in judge_srbench(*pair("a*b", "x0*x1 + 0.9*sin(5*x2)"), X).reason
+    imitation = pair("log(a)", "0.693 + (x0 - 2)/2 - (x0 - 2)**2/8 + (x0 - 2)**3/24 + 0.002*x1")
+    assert "constant" in judge_srbench(*imitation, X, time_limit=1).reason
     assert judge_srbench(*pair("a*b", "x0*x1"), X, time_limit=0.1) == TIMED_OUT
     with ThreadPoolExecutor() as thread:  # As on a Dask worker.
         verdict = thread.submit(judge_srbench, *pair("a*b", "x0*x1"), X, time_limit=0.1)

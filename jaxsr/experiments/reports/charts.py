@@ -18,7 +18,7 @@ from jaxsr.expressions.display import printable
 
 COLOURS = [matplotlib.colors.to_hex(c) for c in matplotlib.color_sequences["tab10"]]
 _WORST = 1e3  # Test errors above this are drawn at it.
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "jaxsr",
     "text.parse_math": False,
@@ -41,7 +41,7 @@ def chart(runs: pd.DataFrame, colours: Mapping[str, str], curves: Curves, metric
     inks = [colours[setting] for setting in groups]
     labels = [textwrap.fill(printable(s)[:90], 30) for s in groups]
     top = 0.5 + len(groups) * (0.16 + 0.13 * max(label.count("\n") + 1 for label in labels))
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(11, height := top + 3.9))
         (box, second), (time, front) = figure.subplots(2, 2, height_ratios=[top, 2.4])
         figure.subplots_adjust(0.2, 0.5 / height, 0.98, 1 - 0.3 / height, 0.16, 1.6 / (top + 2.4))
@@ -84,7 +84,7 @@ def _boxes(axes: Axes, samples: Sequence[np.ndarray], inks: Sequence[str], metri
             medianprops={"color": "black", "linewidth": 2},
         )
     if metric in ERRORS:
-        _logarithmic(axes, "x")
+        logarithmic(axes, "x")
     axes.set_title(f"{metric.replace('_', ' ').capitalize()}: range, quartiles and median")
 
 
@@ -119,12 +119,12 @@ def _medians(
         axes.step(grid, middle, color=ink, linewidth=width, where="post")
         axes.fill_between(grid, low, high, step="post", color=ink, alpha=0.1, linewidth=0)
     if axes.dataLim.y1 > 0:
-        _logarithmic(axes, "y")
+        logarithmic(axes, "y")
     if is_time:
-        _logarithmic(axes, "x")
+        logarithmic(axes, "x")
 
 
-def _logarithmic(axes: Axes, name: str) -> None:
+def logarithmic(axes: Axes, name: str) -> None:
     """With plain labels and few ticks, which take most of the time to draw."""
     axes.set(**{f"{name}scale": "log"})
     axis = axes.xaxis if name == "x" else axes.yaxis

@@ -10,13 +10,14 @@ from typing import Any
 from jaxsr.estimators.job import Report
 from jaxsr.estimators.parameters import plain
 from jaxsr.estimators.storage import to_document
+from jaxsr.experiments.first_recovery import Course
 from jaxsr.experiments.machine import environment
+from jaxsr.experiments.sweeps.explicit_trials import LawTrial
 from jaxsr.experiments.sweeps.models import ESTIMATORS, build
 from jaxsr.experiments.sweeps.plan import Task
-from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front
 
-_SPACING = 1.15  # A history's points are at least this factor apart in time.
+_SPACING = 1.15  # jaxsr's points of history are at least this factor apart in time.
 _LONGEST_MESSAGE = 4000
 _one_at_a_time = threading.Lock()  # A Dask worker may have several threads, but a fit uses all.
 
@@ -47,12 +48,13 @@ def failure(message: str, trace: str = "") -> dict[str, Any]:
 def _fit_and_judge(task: Task) -> dict[str, Any]:
     trial = task.draw(task.seed, task.noise)
     model = build(task.estimator, task.table, task.seed)
-    seen: list[tuple[Report, Expression]] = []
+    is_peer = task.estimator == "operon"
+    seen: list[tuple[Report, Front]] = []
 
     def watch(front: Front, report: Report) -> None:
-        """Only note the formula: judging it now would spend the fit's time."""
-        if len(front) and (not seen or report.seconds > _SPACING * seen[-1][0].seconds):
-            seen.append((report, front.best))
+        """Only note the front: judging it now would spend the fit's time."""
+        if len(front) and (not seen or is_peer or report.seconds > _SPACING * seen[-1][0].seconds):
+            seen.append((report, front))
 
     trial.fit(model, watch)
     report: Report = model.report_
@@ -62,8 +64,10 @@ def _fit_and_judge(task: Task) -> dict[str, Any]:
         name: getattr(report, name)
         for name in ("rows", "evaluations", "seconds", "compile_seconds", "stopped", "device")
     }
-    errors = {best: trial.error(best) for best in {best for _, best in seen}}
-    history = [(r.seconds, r.evaluations, errors[best]) for r, best in seen]
+    if isinstance(trial, LawTrial):
+        results |= trial.times(results, Course(seen, report, is_peer))
+    errors = {best: trial.error(best) for best in {front.best for _, front in seen}}
+    history = [(r.seconds, r.evaluations, errors[front.best]) for r, front in seen]
     history.append((report.seconds, report.evaluations, results["test_error"]))
     front = [(entry.size, entry.loss, trial.error(entry.expression)) for entry in model.front_]
     run = {

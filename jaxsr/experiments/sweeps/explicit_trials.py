@@ -1,6 +1,7 @@
 """Runs that explain a target: on a user's table, on a known law, or on a polynomial."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,17 @@ from scipy.special import expit
 
 from jaxsr.estimators.job import Callback
 from jaxsr.estimators.validation import NamedArray
+from jaxsr.experiments.first_recovery import JUDGING_SECONDS, Course, first_recovery
 from jaxsr.experiments.form_rule import judge_form
 from jaxsr.experiments.monomials import similarity
 from jaxsr.experiments.problems import Problem, Sample, with_noise
 from jaxsr.experiments.srbench_rule import judge_srbench
 from jaxsr.experiments.sweeps.cases import CURVE_ROWS, Rows, Split, verdict_columns
+from jaxsr.experiments.verdicts import Verdict
 from jaxsr.expressions.expression import Expression
 
 _ACCURATE_R2, _LOWEST_R2 = 0.999, 0.5
+_HOPELESS_ERROR = 0.01  # A formula on the way is not judged if it is worse, and far from the last.
 _SIMILARITY_ROWS = 256
 
 
@@ -89,13 +93,36 @@ class LawTrial(_Regression):
             verdicts |= verdict_columns("srbench", judge_srbench(self._truth, model.best_, X))
         return verdicts | {"accurate": results["test_r2"] > _ACCURATE_R2} | results
 
+    def times(self, results: Mapping[str, Any], course: Course) -> dict[str, float]:
+        """For each rule that accepts the result, the seconds until it first accepted a formula."""
+        worst = max(_HOPELESS_ERROR, 10 * results["test_error"])
+
+        def judge(rule: Callable[[Expression], Verdict], formula: Expression) -> Verdict:
+            return rule(formula) if self.error(formula) <= worst else Verdict(False, "inaccurate")
+
+        X = self.sample.X_test
+        rules: dict[str, Callable[[Expression], Verdict]] = {
+            "recovered": self._judge_form,
+            "srbench": partial(judge_srbench, self._truth, X=X, time_limit=JUDGING_SECONDS),
+        }
+        return {
+            f"{name}_seconds": first_recovery(course, partial(judge, rule))
+            for name, rule in rules.items()
+            if results.get(name)
+        }
+
     def _recovery(self, model: Any) -> dict[str, Any]:
-        verdict = judge_form(self._truth, model.best_, self.sample.X_test, noisy=self._is_noisy)
-        return verdict_columns("recovered", verdict)
+        return verdict_columns("recovered", self._judge_form(model.best_))
+
+    def _judge_form(self, formula: Expression) -> Verdict:
+        return judge_form(self._truth, formula, self.sample.X_test, noisy=self._is_noisy)
 
 
 class PolynomialTrial(LawTrial):
     """Judged as Icke and Bongard do: by the monomials, whatever their coefficients."""
+
+    def times(self, results: Mapping[str, Any], course: Course) -> dict[str, float]:
+        return {}
 
     def _recovery(self, model: Any) -> dict[str, Any]:
         def likeness(formula: Expression) -> float:

@@ -13,6 +13,7 @@ ESTIMATORS = {
     "implicit": ("jaxsr", "ImplicitRegressor"),
     "paper": ("jaxsr.experiments.paper_protocol", "PaperProtocol"),
     "operon": ("jaxsr.experiments.operon", "Operon"),
+    "linear": ("jaxsr.experiments.linear", "Linear"),
 }
 
 
