@@ -32,8 +32,8 @@ def summary(times: pd.DataFrame) -> str:
     if len(both := times[found.all(axis=1)]):
         ours, theirs = both["jaxsr"], both["Operon"]
         text += (
-            f"; both {len(both)}, with median times of {ours.median():.2f} s and "
-            f"{theirs.median():.2f} s, and a median ratio of {(ours / theirs).median():.3f}"
+            f"; both {len(both)}, with median times of {ours.median():.3f} s and "
+            f"{theirs.median():.3f} s, and a median ratio of {(ours / theirs).median():.3f}"
         )
     return text
 
@@ -49,7 +49,8 @@ def plot(panels: dict[str, pd.DataFrame], last: float, path: Path) -> None:
                 moments = np.sort([first, *times[tool][np.isfinite(times[tool])], last])
                 shares = [np.mean(times[tool] <= moment) for moment in moments]
                 axes.step(moments, shares, where="post", color=ink, label=tool)
-            axes.set(title=title, xlabel="seconds", xlim=(first, last), ylim=(-0.01, 1))
+            axes.set(xlabel="seconds", xlim=(first, last), ylim=(-0.01, 1.01))
+            axes.set_title(title.replace(", ", "\n", 1), fontsize="medium")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             logarithmic(axes, "x")
         figure.axes[0].set_ylabel("recovered")

@@ -19,9 +19,7 @@ TIE = 0.001  # In R².
 def main(folders: list[Path]) -> None:
     runs = read_tools(folders, lambda text: print(text, file=sys.stderr))
     if len(written := runs[(runs["tool"] == "Operon") & (runs["status"] == "finished")]):
-        print(
-            f"Operon's weights are merged. Unmerged, its median size is {written['size'].median():g}"
-        )
+        print(f"Operon's median size, before its weights are merged: {written['size'].median():g}")
         runs.loc[written.index, "size"] = [merged(parse(text)).size for text in written["formula"]]
     medians = table_medians(runs)
     print(medians.round(4).to_string(), end="\n\n")

@@ -50,17 +50,24 @@ class KnownLaw:
         """Whether the formula is no longer and no less accurate than the law, or is the law.
 
         The law may be written otherwise, within the form rule's limit on size, and its constants
-        may be snapped or fitted for other noise, within their joint 95% confidence region.
+        may be anywhere in their joint 95% confidence region, for noise that is even or relative.
         """
-        excess = self.loss(formula) / self.loss(self.fitted) - 1
-        if formula.size <= self.fitted.size and excess <= _ROUNDING:
+        is_as_accurate = self.loss(formula) <= (1 + _ROUNDING) * self.loss(self.fitted)
+        if formula.size <= self.fitted.size and is_as_accurate:
             return Verdict(True, "no longer, no less accurate")
         if not (is_about_as_short(self.fitted, formula) and self._is_instance(formula)):
             return Verdict(False, "another form")
-        free, spare = len(self._constants), len(self.y) - len(self._constants)
-        if excess > free / spare * stats.f.ppf(_CONFIDENCE, free, spare):
+        noises = [np.ones(len(self.y))] + ([self.y] if (self.y > 0).all() else [])
+        if not any(self._is_plausible(formula, noise) for noise in noises):
             return Verdict(False, "the law, with constants that the rows reject")
         return Verdict(True, "the law")
+
+    def _is_plausible(self, formula: Expression, noise: Float[np.ndarray, " rows"]) -> bool:
+        """The F test of an instance's constants, if the errors are in proportion to `noise`."""
+        best = self._fit(self.X, self.y, self._constants, noise**-2).expression
+        given, least = (np.sum(((f(self.X) - self.y) / noise) ** 2) for f in (formula, best))
+        free, spare = len(self._constants), len(self.y) - len(self._constants)
+        return bool(given <= least * (1 + free / spare * stats.f.ppf(_CONFIDENCE, free, spare)))
 
     def _is_instance(self, formula: Expression) -> bool:
         """Whether some constants make the law equal the formula, on the rows and between them."""
@@ -73,8 +80,14 @@ class KnownLaw:
             nearest = self._fit(X, values, self._constants).expression
         return bool(np.linalg.norm((nearest(X) - values) / row_scales(values)) <= EXACT_TOLERANCE)
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, start: dict[str, float]) -> FormulaFit:
-        return fit_formula(self._law, X, y, start, names=self._names)
+    def _fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        start: dict[str, float],
+        weights: np.ndarray | None = None,
+    ) -> FormulaFit:
+        return fit_formula(self._law, X, y, start, sample_weight=weights, names=self._names)
 
 
 def _with_signed_numbers(node: Node) -> Node:

@@ -24,6 +24,7 @@ from jaxsr.trees.operators import resolve_operators
 _OPERON_NAMES = {"min": "fmin,fmax", "max": "fmin,fmax"}
 _OUR_NAMES = {"+": "add", "-": "sub", "*": "mul", "/": "div", "fmin": "min", "fmax": "max"}
 _UNLIMITED = 10**15
+_NEGLIGIBLE = 1e-6
 
 
 class Operon(FormulaModel):
@@ -116,12 +117,16 @@ def _recorded_generations() -> Iterator[list[tuple[float, dict[tuple[float, ...]
 
 
 def _scaled(formula: Expression, X: np.ndarray, y: np.ndarray) -> Expression:
-    """With the least-squares scale and offset that Operon gives a model as it ends."""
+    """With the least-squares scale and offset that Operon adds as it ends, where they matter."""
     with np.errstate(all="ignore"):
         values = formula(X)
         scale = float(np.nan_to_num(np.mean((values - values.mean()) * y) / values.var()))
         offset = float(np.nan_to_num(y.mean() - scale * values.mean()))
-    root = call("add", Number(offset), call("mul", Number(scale), formula.root))
+    root = formula.root
+    if abs(scale - 1) > _NEGLIGIBLE:
+        root = call("mul", Number(scale), root)
+    if abs(offset) > _NEGLIGIBLE * y.std():
+        root = call("add", Number(offset), root)
     return Expression(root, formula.names)
 
 

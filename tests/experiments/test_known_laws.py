@@ -63,6 +63,13 @@ def test_a_formula_that_is_the_law_only_on_the_rows_is_not_the_law():
     assert not law.judge(parse("x + sin(pi*x)", ["x"]))
 
 
+def test_the_constants_may_be_those_for_relative_noise():
+    x, errors = 10.0 ** np.arange(8), np.array([0, 1, -1, 0, 1, -1, 0, 1]) / 100
+    law = KnownLaw("c0*x", {"c0": 1.0}, ("x",), x[:, None], 3 * x * (1 + errors))
+    assert law.loss(parse("3*x", ["x"])) > 50 * law.loss(law.fitted)
+    assert law.judge(parse("3*x", ["x"])) and not law.judge(parse("2.9*x", ["x"]))
+
+
 def test_tables_without_a_law_are_skipped(tmp_path):
     (tmp_path / "index.csv").write_text("name,law,fitted_constants\nline,c0*d,2.1\nother,,\n")
     (tmp_path / "line.csv").write_text("d,target\n1,2\n2,4.5\n3,6\n4,8\n")

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from jaxsr.experiments.operon import Operon, to_expression
+from jaxsr import parse
+from jaxsr.experiments.operon import Operon, _scaled, merged, to_expression
 from jaxsr.trees.operators import OPERATORS
 
 
@@ -25,6 +26,14 @@ def test_operon_trees_keep_their_values(name):
             agrees.append(np.allclose(values, expected, rtol=1e-2, atol=1e-3))
     # Operon computes in float32, which a few trees such as tan(tan(tan(x))) cannot bear.
     assert len(agrees) > 20 and np.mean(agrees) > 0.9
+
+
+def test_operon_is_not_charged_for_needless_constants():
+    X, formula = np.linspace(1, 2, 9)[:, None], parse("2.0*x0")
+    assert _scaled(formula, X, 2 * X[:, 0]) == formula
+    assert _scaled(formula, X, 6 * X[:, 0]).size == 5
+    np.testing.assert_allclose(_scaled(formula, X, 6 * X[:, 0] + 1)(X), 6 * X[:, 0] + 1)
+    assert merged(parse("2.0*(3.0*x0*(0.5*x1))")) == parse("3.0*x0*x1")
 
 
 def test_operon_gives_its_whole_front_and_that_of_each_generation():
