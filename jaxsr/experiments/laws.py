@@ -15,7 +15,6 @@ def load_laws(half: Literal["tune", "held-out"]) -> list[Problem]:
             formula=law["formula"],
             inputs=tuple(Input(**variable) for variable in law["variables"]),
             discipline=law["field"],
-            quantity=law["quantity"],
             unit=law["unit"],
             held_out=half == "held-out",
         )

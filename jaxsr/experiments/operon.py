@@ -10,9 +10,9 @@ from unittest.mock import patch
 import numpy as np
 from joblib import cpu_count
 
+from jaxsr.checks import require_integer
 from jaxsr.estimators.formula_model import FormulaModel
 from jaxsr.estimators.job import Callback, Report
-from jaxsr.estimators.options import require_integer
 from jaxsr.estimators.validation import training_data
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxsr.checks import require_integer
 from jaxsr.estimators.ffx.search import compile_ffx
 from jaxsr.estimators.formula_model import FormulaModel
 from jaxsr.estimators.job import Budget, Callback, Job, Report
-from jaxsr.estimators.options import LARGEST_SIZE, require_integer
+from jaxsr.estimators.options import LARGEST_SIZE
 from jaxsr.estimators.paper import methods as paper
 from jaxsr.estimators.paper.scaled_trees import validation_rows
 from jaxsr.estimators.regressor import SymbolicRegressor

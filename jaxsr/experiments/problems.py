@@ -54,7 +54,6 @@ class Problem:
     train_rows: int = 1000
     test_rows: int = 1000
     discipline: str = ""
-    quantity: str = ""
     unit: str = ""
     held_out: bool = False  # Kept from tuning, so sweeps show only how it was judged.
     domain: tuple[str, ...] = ()
@@ -75,9 +74,7 @@ class Problem:
 
         The rows depend on the seed and the problem's name, and not on the noise.
         """
-        if not 0 <= noise < np.inf:
-            raise ValueError(f"noise must be zero or more, such as 0.01 for 1%, not {noise!r}.")
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
+        rng = sampling_rng(self.name, seed, noise)
         rows = self.train_rows + self.test_rows
         if self.table is None:
             X = self._draw(rng, rows)
@@ -98,6 +95,13 @@ class Problem:
             if len(kept) >= rows:
                 return kept[:rows]
         raise ValueError(f"{self.name} is undefined on nearly all of its inputs' ranges.")
+
+
+def sampling_rng(name: str, seed: int, noise: float) -> np.random.Generator:
+    """The source of a problem's rows, once the level of noise is seen to be valid."""
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"noise must be zero or more, such as 0.01 for 1%, not {noise!r}.")
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
 def with_noise(y: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Known equations, and seeded points drawn from where they hold."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.random import Generator
 
+from jaxsr.experiments.problems import sampling_rng
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.parsing import parse
 
@@ -49,9 +49,7 @@ class ImplicitProblem:
 
         The clean points depend on the seed and the problem's name, and not on the noise.
         """
-        if not 0 <= noise < np.inf:
-            raise ValueError(f"noise must be zero or more, such as 0.01 for 1%, not {noise!r}.")
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
+        rng = sampling_rng(self.name, seed, noise)
         clean = rng.permutation(np.transpose(self.draw(rng)))
         return Cloud(clean + rng.normal(0.0, noise * clean.std(axis=0), clean.shape), clean, noise)
 

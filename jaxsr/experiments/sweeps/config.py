@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxsr.estimators.options import require_integer
+from jaxsr.checks import require_integer
 from jaxsr.experiments.sweeps import values
 from jaxsr.experiments.sweeps.cases import select
 from jaxsr.experiments.sweeps.files import FILE_KEYS, file_cases

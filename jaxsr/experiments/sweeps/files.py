@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxsr.estimators.options import require_integer
+from jaxsr.checks import require_integer
 from jaxsr.estimators.validation import MIN_ROWS
 from jaxsr.experiments.implicit_sets import IMPLICIT_SUITES
 from jaxsr.experiments.suites import SUITES
