@@ -1,5 +1,6 @@
 """A local worker's process. It does what its parent sends, and ends the moment the parent does."""
 
+import gc
 import os
 import pickle
 import queue
@@ -8,6 +9,7 @@ import threading
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # JAX's many objects stay alive, so scanning them is wasted.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
