@@ -2,12 +2,10 @@
 
 python scripts/ffx_speed.py net            # the elastic-net grid against scikit-learn
 python scripts/ffx_speed.py tables FOLDER  # FFXRegressor against `pip install ffx six`
-python scripts/ffx_speed.py wide           # 200 columns by 10,000 rows: time and peak memory
 """
 
 import argparse
 import multiprocessing
-import resource
 import sys
 import time
 import warnings
@@ -18,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from machine import describe_machine
 from sklearn.linear_model import enet_path
 from threadpoolctl import threadpool_limits
 
@@ -156,21 +155,7 @@ def compare_tables(arguments: argparse.Namespace) -> None:
         )
 
 
-def fit_wide(_: argparse.Namespace) -> None:
-    rng = np.random.default_rng(0)
-    X = rng.random((10_000, 200))
-    y = 3 * X[:, 7] * X[:, 150] - 2 * X[:, 42] ** 2 * X[:, 99] + X[:, 199]
-    y += 0.05 * rng.normal(size=len(y))
-    model, seconds = timed(lambda: jaxsr.FFXRegressor().fit(X, y))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / 2 ** (20 if sys.platform == "darwin" else 10)
-    print(f"{seconds:.1f} s with imports and compilation, peak memory {megabytes:.0f} MB")
-    print(model.best_.text(3))
-
-
 def main() -> None:
-    from machine import describe_machine
-
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -185,7 +170,6 @@ def main() -> None:
     tables.add_argument("--seed", type=int, default=0)
     tables.add_argument("--hinges", action="store_true")
     tables.set_defaults(run=compare_tables)
-    commands.add_parser("wide").set_defaults(run=fit_wide)
     arguments = parser.parse_args()
     print(describe_machine())
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):

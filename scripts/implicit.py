@@ -3,18 +3,15 @@
     python scripts/implicit.py sets --seeds 5 --first-seed 100      # the 23 + 15 point clouds
     python scripts/implicit.py speed --seeds 5 --first-seed 100     # against the thesis method
     python scripts/implicit.py measured DATA                        # a folder with an index.csv
-    python scripts/implicit.py large                                # 100,000 rows of 12 columns
 
 Seconds are wall-clock, without compilation.
 """
 
 import argparse
-import resource
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from machine import describe_machine
 
@@ -100,24 +97,12 @@ def measured(options: argparse.Namespace) -> None:
         print(f"distance {losses or '-'}; {model.report_.seconds:.1f} s\n", flush=True)
 
 
-def large(options: argparse.Namespace) -> None:
-    """A sphere among nine other columns, with 1% noise, 5% outliers and 10% repeated rows."""
-    random = np.random.default_rng(0)
-    X = random.normal(size=(90_000, 12))
-    X[:, :3] /= np.linalg.norm(X[:, :3], axis=1, keepdims=True)
-    X += 0.01 * X.std(0) * random.normal(size=X.shape)
-    X[:4500, :3] = random.uniform(-2, 2, (4500, 3))
-    model = ImplicitRegressor(random_state=0).fit(np.vstack([X, X[-10_000:]]))
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{model.text(4)}\n{model.report_.seconds:.1f} s, {megabytes:.0f} MB at most")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    for command in (sets, speed, measured, large):
+    for command in (sets, speed, measured):
         own = commands.add_parser(command.__name__)
         own.set_defaults(command=command)
         if command in (sets, speed):

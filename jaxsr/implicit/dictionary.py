@@ -15,7 +15,7 @@ from jaxsr.trees.operators import OPERATORS
 HIGHEST_DEGREE = 4
 NEARNESS = "nearness"
 
-_MOST_TERMS = 1500
+MOST_TERMS = 1500
 
 
 class Factor(NamedTuple):
@@ -62,19 +62,19 @@ def cost_of(term: Term) -> float:
     return 7 + sum(4 * len(f.signs) + 3.5 * bool(f.function) + power - 2 for f, power in factors)
 
 
-def choose_terms(cloud: Cloud, columns: tuple[int, ...], functions: Collection[str]) -> list[Term]:
-    """Whole families of terms, plainest first, as far as there is room."""
+def choose_terms(
+    cloud: Cloud, columns: tuple[int, ...], functions: Collection[str], room: int
+) -> list[Term]:
+    """The columns, then whole families of terms, plainest first, as far as there is room."""
     # Any function of a column of few values is a polynomial in it, and some polynomial is zero.
-    values = {j: len(np.unique(cloud.points[j])) for j in columns}
+    values = {Factor("", j): len(np.unique(cloud.points[j])) for j in columns}
+    scarce = [(factor, count) for factor, count in values.items() if count <= HIGHEST_DEGREE]
     rich = tuple(j for j in columns if not is_discrete(cloud.points[j]))
-    terms: dict[Term, None] = {}
+    terms = dict.fromkeys(monomial((j,)) for j in columns if values[Factor("", j)] > 1)
     for family in _families(cloud, columns, rich, functions):
-        fresh = (t for t in family if t not in terms)
-        varied = (
-            t for t in fresh if all(t.count(Factor("", j)) < values[j] for j in columns_of(t))
-        )
-        new = list(islice(varied, _MOST_TERMS))
-        if len(terms) + len(new) <= _MOST_TERMS:
+        fresh = (t for t in family if t not in terms and all(t.count(x) < n for x, n in scarce))
+        new = list(islice(fresh, room))
+        if len(terms) + len(new) <= room:
             terms.update(dict.fromkeys(new))
     return list(terms)
 

@@ -23,6 +23,13 @@ def gram_matrices(
     """The covariance within groups, and the Gram matrix of the gradients `along` the cloud."""
     root = np.sqrt(weights)
     centred = (values - cloud.means(values, weights)) * root
+    if along.ndim == 3:  # In a whole dictionary, few terms have a slope along any one column.
+        gram = np.zeros((len(along), len(along)))
+        for slopes in along.swapaxes(0, 1):
+            used = np.flatnonzero(slopes.any(1))
+            part = slopes[used] * root
+            gram[np.ix_(used, used)] += part @ part.T
+        return centred @ centred.T, gram
     flat = (along * root[..., None, :]).reshape(*along.shape[:-2], -1)
     return centred @ centred.mT, flat @ flat.mT
 

@@ -1,7 +1,7 @@
 """The sparse stage: short sums of dictionary terms that vanish on a cloud."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import combinations, groupby, permutations
 from typing import NamedTuple
 
@@ -57,21 +57,30 @@ def exact_quadrics(cloud: Cloud, columns: tuple[int, ...]) -> list[SparseFit]:
     """A first, quick look: planes and quadrics, if one of them fits to rounding."""
     if len(terms := monomials(columns, 2)) > _LARGEST_START:
         return []
-    fits = _search(cloud, terms, np.zeros(len(cloud.points)), with_beam=False)
+    fits = _search(cloud, terms, np.zeros(len(cloud.points)))
     return fits if any(fit.is_exact for fit in fits) else []
 
 
 def sparse_fits(
-    cloud: Cloud, columns: tuple[int, ...], functions: Collection[str]
+    cloud: Cloud,
+    columns: tuple[int, ...],
+    functions: Collection[str],
+    room: int,
+    must_stop: Callable[[], bool],
 ) -> list[SparseFit]:
-    """The sums that are best for their length, about the origin and about the shape's centre."""
-    terms = dictionary.choose_terms(cloud, columns, functions)
+    """The sums that are best for their length, about the origin and about the shape's centre.
+
+    The dictionary has `room` for so many terms. Once `must_stop`, only what is begun is finished.
+    """
+    terms = dictionary.choose_terms(cloud, columns, functions, room)
     plain = [term for term in terms if _is_monomial(term)]
-    fits = _search(cloud, terms, np.zeros(len(cloud.points)), with_beam=True)
+    fits = _search(cloud, terms, np.zeros(len(cloud.points)), lambda: not must_stop())
+    if must_stop():
+        return fits
     polynomials = list(fits)
     middle = np.median(cloud.points, 1)
     if (remoteness := np.abs(middle) / cloud.scales)[list(columns)].max() > _NEAR:
-        moved = _search(cloud, plain, np.where(remoteness > _NEAR, middle, 0.0), with_beam=False)
+        moved = _search(cloud, plain, np.where(remoteness > _NEAR, middle, 0.0))
         polynomials += moved
         fits += [fit for fit in moved if remoteness[list(fit.columns)].max() > _FAR]
     polynomials = [f for f in polynomials if f.order > 1 and all(map(_is_monomial, f.terms))]
@@ -80,7 +89,7 @@ def sparse_fits(
     for best in {(fit.columns, fit.order): fit for fit in leaders}.values():
         own = [t for t in plain if len(t) <= best.order and columns_of(t) <= set(best.columns)]
         if best.score < 0.1 and (centre := _centre(best, cloud.scales)).any():
-            central = _search(cloud, own, centre, with_beam=False)
+            central = _search(cloud, own, centre)
             is_far = remoteness[list(best.columns)].max() > _FAR
             fits += [
                 fit
@@ -110,14 +119,16 @@ def _centre(fit: SparseFit, scales: np.ndarray) -> np.ndarray:
 
 
 def _search(
-    cloud: Cloud, terms: list[Term], origin: np.ndarray, with_beam: bool
+    cloud: Cloud, terms: list[Term], origin: np.ndarray, with_beam: Callable[[], bool] | None = None
 ) -> list[SparseFit]:
     jet = dictionary.evaluate(terms, cloud, origin)
     sizes = np.sqrt(np.einsum("tjr,tjr->t", jet.gradient, jet.gradient) / cloud.rows)
     kept = np.flatnonzero((sizes > 0) & np.isfinite(sizes) & np.isfinite(jet.values).all(1))
     terms, sizes = [terms[k] for k in kept], sizes[kept, None]
     values, secant = jet.values[kept] / sizes, jet.secant[kept] / sizes
-    jet = Jet(values, jet.gradient[kept] / sizes[..., None], secant, jet.magnitude)
+    gradient = jet.gradient if len(kept) == len(jet.gradient) else jet.gradient[kept]
+    gradient /= sizes[..., None]
+    jet = Jet(values, gradient, secant, jet.magnitude)
     if not terms:
         return []
     along = cloud.tangential(jet.gradient)
@@ -132,7 +143,7 @@ def _search(
         chosen += starts[:1]
         for support in starts[:_PRUNED_OF_A_KIND]:
             searches[0].prune(support)
-    if with_beam:
+    if with_beam and with_beam():
         # Against the variance on shuffled points, a term gains nothing by being steep somewhere.
         mixed = shuffled(cloud, cloud.rows)
         spread = dictionary.evaluate(terms, mixed, origin).values / sizes

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import jaxsr
 from jaxsr import ImplicitRegressor
 from jaxsr.cli.main import app
+from jaxsr.implicit import dictionary
 
 pytestmark = pytest.mark.usefixtures("sparse_only")
 
@@ -146,3 +147,17 @@ def test_the_command(angles, tmp_path):
     assert np.loadtxt(run("predict", tmp_path, file).splitlines()[1:]).max() < 1e-12
     printed = run("implicit", file, "--columns", "u,v", "--group", "run")
     assert printed.endswith("\nu**2 + v**2 = const\n")
+
+
+def test_a_short_time_limit_bounds_the_first_dictionary(monkeypatch):
+    sizes, evaluate = [], dictionary.evaluate
+    monkeypatch.setattr(
+        dictionary,
+        "evaluate",
+        lambda terms, *rest: sizes.append(len(terms)) or evaluate(terms, *rest),
+    )
+    X = np.random.default_rng(0).normal(size=(300, 20))
+    X[:, 3] = X[:, 7] - 2 * X[:, 11]
+    model = ImplicitRegressor(time_limit=1e-3).fit(X)
+    assert model.equations_[0].used_names == ("x3", "x7", "x11")
+    assert max(sizes) == 20 and model.report_.stopped == "time"

@@ -90,7 +90,7 @@ class Solver:
         points, effort, began = self._points, self._effort, self._effort.seconds
         if finds_simple_law(shortlist, points.varying, is_only=expected <= 1 and not self.fronts):
             return
-        trusted = run_sparse_stage(shortlist, points.varying, lambda: bool(effort.cut_short()))
+        trusted = run_sparse_stage(shortlist, points.varying, effort)
         leader, is_first = shortlist.leader, not (self.fronts or points.constant)
         is_hopeful = is_first or expected > 0 or (leader and leader.is_relation)
         if is_hopeful and is_doubtful(shortlist):
@@ -115,7 +115,7 @@ class Solver:
             return
         if old := shortlist.offer(self._leaders[index].form):
             old.is_polished = True
-        run_sparse_stage(shortlist, self._points.varying, lambda: bool(self._effort.cut_short()))
+        run_sparse_stage(shortlist, self._points.varying, self._effort)
         if (new := shortlist.leader) is None or not new.is_relation:
             return
         if old and new.distance > 1.3 * old.distance:

@@ -1,22 +1,22 @@
 """Runs the sparse stage until the outliers are settled, and writes its sums as formulas."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from jaxsr.estimators.effort import Effort
 from jaxsr.estimators.implicit.geometry import jet_of
 from jaxsr.estimators.implicit.shortlist import Shortlist
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.constants import TWO, Constant
 from jaxsr.implicit.cloud import is_crowded
-from jaxsr.implicit.dictionary import NEARNESS, Factor
+from jaxsr.implicit.dictionary import MOST_TERMS, NEARNESS, Factor
 from jaxsr.implicit.score import distances
 from jaxsr.implicit.sparse import SparseFit, exact_quadrics, sparse_fits
 
 _ROUNDS = 3
 _POLISHED = 3
 _NEARLY_EXACT = 1e-4
+_SECONDS_PER_TERM = 1e-3  # Of one pass over the dictionary.
 
 
 def finds_simple_law(shortlist: Shortlist, columns: tuple[int, ...], is_only: bool) -> bool:
@@ -37,15 +37,20 @@ def finds_simple_law(shortlist: Shortlist, columns: tuple[int, ...], is_only: bo
     return bool((leader := shortlist.leader) and leader.is_exact and leader.is_relation)
 
 
-def run_sparse_stage(
-    shortlist: Shortlist, columns: tuple[int, ...], must_stop: Callable[[], bool]
-) -> np.ndarray:
+def run_sparse_stage(shortlist: Shortlist, columns: tuple[int, ...], effort: Effort) -> np.ndarray:
     """Fills the shortlist, and returns a mask of the rows that do not seem to be outliers."""
     cloud = shortlist.cloud
     positive = (cloud.points.min(1) >= 0).tolist()
     rows = trusted = is_crowded(cloud)
+
+    def must_stop() -> bool:
+        return bool(effort.cut_short())
+
     for turn in range(_ROUNDS):
-        for fit in sparse_fits(cloud.take(rows), columns, shortlist.writer.allowed):
+        # A pass cannot be cut short at will, so its dictionary is sized to the time that is left.
+        room = int(np.clip((effort.time_limit - effort.seconds) / _SECONDS_PER_TERM, 0, MOST_TERMS))
+        fits = sparse_fits(cloud.take(rows), columns, shortlist.writer.allowed, room, must_stop)
+        for fit in fits:
             record = shortlist.offer_sum(_sum_of(fit, positive), fit.level)
             # Gram matrices keep only half the digits.
             if record and not record.is_exact and record.distance < _NEARLY_EXACT:
