@@ -7,6 +7,7 @@ cache filled, and "again" a second call within that process. Needs Linux or macO
 """
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -16,7 +17,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from machine import describe_machine
 
 SWEEP = 'data = ["small.csv"]\nseeds = 10\n'
 # Runs a statement twice, and prints how long the second time took.
@@ -92,6 +92,21 @@ def tables() -> dict[str, np.ndarray]:
     }
 
 
+def prepare(folder: Path) -> tuple[str, dict[str, str]]:
+    """Write the inputs. Returns a description of the machine, and the shape of each table."""
+    from machine import describe_machine
+
+    shapes = {"": ""}
+    (folder / "sweep.toml").write_text(SWEEP)
+    for table, values in tables().items():
+        shapes[table] = "{:,} x {}".format(*values.shape)
+        np.save(folder / table, values)
+        if any(f"{table}.csv" in case.work for case in cases()):
+            header = ",".join(f"x{column}" for column in range(values.shape[1]))
+            np.savetxt(folder / f"{table}.csv", values, "%.17g", ",", header=header, comments="")
+    return describe_machine(), shapes
+
+
 def measure(case: Case, folder: Path, cache: Path, cpu: bool) -> tuple[float, float | None, float]:
     """The seconds of the process without any second call, those of that call, and peak MB."""
     arguments, is_twice = case.work.split(), not case.work.startswith("-")
@@ -123,21 +138,14 @@ def main() -> None:
     )
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     options = parser.parse_args()
-    print(describe_machine(), end="\n\n")
-    print("| Feature | Rows x columns | First, s | Later, s | Again, s | Peak memory, MB |")
-    print("|---|---|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as name:
-        folder, shapes = Path(name), {"": ""}
-        (folder / "sweep.toml").write_text(SWEEP)
-        for table, values in tables().items():
-            shapes[table] = "{:,} x {}".format(*values.shape)
-            np.save(folder / table, values)
-            if any(f"{table}.csv" in case.work for case in cases()):
-                header = ",".join(f"x{column}" for column in range(values.shape[1]))
-                np.savetxt(
-                    folder / f"{table}.csv", values, "%.17g", ",", header=header, comments=""
-                )
-        cache = folder / "cache"
+        folder, cache = Path(name), Path(name) / "cache"
+        # A process inherits its parent's peak memory, so this one must stay small.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            machine, shapes = pool.apply(prepare, [folder])
+        print(machine, end="\n\n")
+        print("| Feature | Rows x columns | First, s | Later, s | Again, s | Peak memory, MB |")
+        print("|---|---|---:|---:|---:|---:|")
         for number, case in enumerate(cases()):
             first = None
             if case.compiles:
