@@ -1,10 +1,11 @@
 """A formula split into its trainable constants and the structure that holds them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable, walk
-from jaxsr.trees.operators import operator_named
+from jaxsr.trees.operators import Operator, operator_named
+from jaxsr.trees.tensors import Trees, to_postfix
 
 
 class Slot(NamedTuple):
@@ -58,6 +59,19 @@ def join(skeleton: Iterable[Node | Slot | str], constants: Iterable[Any]) -> Nod
         else:
             stack.append(item)
     return stack.pop()
+
+
+def tree_to_node(
+    tree: Trees, operators: Sequence[Operator], terminal: Callable[[int], Node] = Variable
+) -> Node:
+    """One of the search's trees as a formula. `terminal` gives what each column stands for."""
+
+    def part(token: str | int | float) -> Node | str:
+        if isinstance(token, str):
+            return token
+        return Number(token) if isinstance(token, float) else terminal(token)
+
+    return join(map(part, to_postfix(tree, operators)), ())
 
 
 def _arity(name: str) -> int:

@@ -143,9 +143,8 @@ def least_squares_spread(
 
 
 def _length(vector: np.ndarray) -> float:
-    return float(
-        scipy.linalg.norm(vector, check_finite=False)
-    )  # BLAS neither over- nor underflows.
+    """By BLAS, which neither overflows nor underflows."""
+    return float(scipy.linalg.norm(vector, check_finite=False))
 
 
 def on_plateau(

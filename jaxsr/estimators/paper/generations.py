@@ -13,11 +13,10 @@ from jaxsr.estimators.stepwise import engine_for
 from jaxsr.expressions import nodes
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Node
-from jaxsr.expressions.skeleton import join
+from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.search import generational
 from jaxsr.search.generational import Evolution, Population, Terminals
 from jaxsr.trees.operators import Operator
-from jaxsr.trees.tensors import to_postfix
 
 SCORED_ROWS = 256
 _GENERATIONS_PER_CALL = 10
@@ -114,9 +113,8 @@ class Generations:
         trees, lowest = generational.as_trees(self._records.trees), np.inf
         for size, loss in enumerate(self._records.loss.tolist()):
             if loss < lowest:
-                tokens = to_postfix(trees.take(size), self._operators)
-                parts = [t if isinstance(t, str) else self._terminals[int(t)] for t in tokens]
-                lowest = 0.9999 * loss if models.add(join(parts, ())) else lowest
+                tree = tree_to_node(trees.take(size), self._operators, self._terminals.__getitem__)
+                lowest = 0.9999 * loss if models.add(tree) else lowest
 
     def closing_seconds(self) -> float:
         loss = self._records.loss

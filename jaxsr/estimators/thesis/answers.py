@@ -11,12 +11,11 @@ from jaxsr.estimators.thesis.validation import validation
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
-from jaxsr.expressions.nodes import Node, Number, Variable
-from jaxsr.expressions.skeleton import join
+from jaxsr.expressions.nodes import Node, Variable
+from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.expressions.staircase import inserted, staircase
 from jaxsr.search.records import Records
 from jaxsr.trees.operators import Operator
-from jaxsr.trees.tensors import to_postfix
 
 _TIDYING_ROWS = 2000
 _GAIN = 1 - 1e-9  # What a longer tree's fitness must fall below, as a share of a shorter one's.
@@ -57,8 +56,8 @@ class Answers:
         trees, lowest = [], math.inf
         for size, fitness in enumerate(records.loss.tolist()):
             if fitness < _GAIN * lowest:
-                tokens, lowest = to_postfix(records.trees.take(size), self._operators), fitness
-                trees.append(join(map(_leaf_or_name, tokens), ()))
+                trees.append(tree_to_node(records.trees.take(size), self._operators))
+                lowest = fitness
         return trees
 
     def _entry(self, tree: Node) -> Entry | None:
@@ -72,9 +71,3 @@ class Answers:
                 Entry(Expression(root, self._names, self._ranges), loss) if is_fit else None
             )
         return self._entries[tree]
-
-
-def _leaf_or_name(token: str | int | float) -> Node | str:
-    if isinstance(token, str):
-        return token
-    return Number(token) if isinstance(token, float) else Variable(token)
