@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from jaxsr.engine.mosaic import mosaic
 from jaxsr.engine.routes import Route, route_to
-from jaxsr.engine.xla import Rows, branching, masked
+from jaxsr.engine.xla import Rows, branching, in_turn, masked
 from jaxsr.trees.indexing import pick
 from jaxsr.trees.operators import Operator
 from jaxsr.trees.tensors import VARIABLE, Trees, column_of, is_constant, opcode_of
@@ -71,16 +71,23 @@ class Engine:
             return LAUNCHERS[self.launcher](self.operators, *arguments)
 
         @grouped.def_vmap
-        def merge_into_groups(size: int, mapped: Any, *arguments: Any) -> tuple[Rows, Any]:
+        def join_launch(size: int, mapped: Any, *arguments: Any) -> tuple[Rows, Any]:
+            """Tables of their own make more groups. A shared one, never copied, gets more trees."""
+            (*batch, X), (*in_batch, in_X) = arguments, mapped
+            axis = 0 if in_X else 1
+
             def merge(array: Array, is_mapped: bool) -> Array:
                 full = array if is_mapped else jnp.broadcast_to(array, (size, *array.shape))
-                return full.reshape(-1, *full.shape[2:])
+                return jax.lax.collapse(jnp.moveaxis(full, 0, axis), axis, axis + 2)
 
-            rows = grouped(*jax.tree.map(merge, arguments, tuple(mapped)))
-            rows = jax.tree.map(lambda array: array.reshape(size, -1, *array.shape[1:]), rows)
-            return rows, jax.tree.map(lambda _: True, rows)
+            def part(array: Array) -> Array:
+                shape = *array.shape[:axis], size, -1, *array.shape[axis + 1 :]
+                return jnp.moveaxis(array.reshape(shape), axis, 0)
 
-        launch: Any = partial(branching, self.operators)
+            rows = grouped(*jax.tree.map(merge, batch, in_batch), merge(X, True) if in_X else X)
+            return jax.tree.map(part, rows), jax.tree.map(lambda _: True, rows)
+
+        launch: Any = partial(in_turn, self.operators)
         if self.reversible or self.launcher != "branching":
             launch = jax.custom_jvp(lambda *arguments: grouped(*arguments))
             launch.defjvp(partial(jax.jvp, partial(masked, self.operators)))

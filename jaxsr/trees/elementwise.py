@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsr.trees.host import host_device
+from jaxsr.trees.indexing import bucket
+
 
 class Elementwise:
     """`function`, mapped over arrays. `title` names it in the error if JAX cannot trace it."""
@@ -45,8 +48,12 @@ class Elementwise:
         arrays = np.broadcast_arrays(*arguments)
         count = arrays[0].size
         # Padding to a few lengths spares a compilation for each new one.
-        padded = np.ones((len(arrays), max(256, 1 << (count - 1).bit_length())))
+        padded = np.ones((len(arrays), bucket(count, 256)))
         padded[:, :count] = [array.ravel() for array in arrays]
-        with jax.enable_x64(True), jax.default_device("cpu"), jax.ensure_compile_time_eval():
+        with (
+            jax.enable_x64(True),
+            jax.default_device(host_device()),
+            jax.ensure_compile_time_eval(),
+        ):
             values = np.array(self._compiled(*padded))
         return values[:count].reshape(arrays[0].shape).astype(np.result_type(*arrays, np.float32))

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxsr.hints import refuse_unknown
 
-MOST_CUSTOM = 32  # A route has seven bits to tell all operators' slopes apart.
+MOST_CUSTOM = 32  # A route has eight bits to tell all operators' slopes apart.
 Family = Literal["algebraic", "root", "exponential", "periodic"]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ import pytest
 
 from jaxsr.engine import selection
 from jaxsr.engine.engine import Engine
-from jaxsr.engine.mosaic import KernelMaths
+from jaxsr.engine.maths import CpuMaths, KernelMaths
 from jaxsr.trees.operators import OPERATORS, resolve_operators
 from jaxsr.trees.tensors import from_postfix, to_postfix
 
@@ -74,14 +75,14 @@ FORMULAS = {name: applied_to_lines(name) for name in OPERATORS} | {
 
 
 @contextlib.contextmanager
-def engine_for(launcher):
+def engine_for(launcher, operators=ALL):
     if launcher != "simulated":
-        yield Engine(ALL, launcher)
+        yield Engine(operators, launcher)
         return
     from jax._src.pallas.mosaic_gpu.interpret import params as simulator
 
     with simulator.force_gpu_interpret_mode():
-        yield Engine(ALL, "mosaic")
+        yield Engine(operators, "mosaic")
 
 
 def everything(engine, trees, X):
@@ -137,6 +138,53 @@ def test_vmap_over_tables_equals_a_loop(launcher):
             np.testing.assert_allclose(rows, truth, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("launcher", ["branching", "masked"])
+def test_vmap_over_trees_inside_vmap_over_tables(launcher):
+    """The inner map shares its table, and must not copy it."""
+    formulas = [[[0, 1, "sub"], [1]], [[2.0, 0, "mul"], [0, "square"]]]
+    trees = jax.tree.map(lambda *a: jnp.stack(a), *(from_postfix(f, ALL, 8) for f in formulas))
+    tables = np.stack([np.resize(X, (5000, 100)), np.resize(2 * X, (5000, 100))])
+    inner = jax.vmap(Engine(ALL, launcher).values, (0, None))
+    code = jax.jit(jax.vmap(inner, (None, 0))).lower(trees, tables).compile()
+    truth = [[[a - b, b], [2 * a, a * a]] for a, b in tables[:, :2]]
+    np.testing.assert_allclose(code(trees, tables), truth, rtol=1e-6)
+    assert code.memory_analysis().temp_size_in_bytes < tables.nbytes
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_deepest_stack_and_more_constants_than_are_wanted(launcher):
+    operators = resolve_operators(["sub", "mul", "square"])
+    trees = from_postfix([[1.5, 2.0, 3.0, 5.0, "mul", "sub", "mul", "square"]], operators, 8)
+    with engine_for(launcher, operators) as engine:
+        route = jax.jit(engine.route_to_constants, static_argnums=1)(trees, 2)
+        values, slopes = (
+            jax.jit(engine.values)(trees, X),
+            jax.jit(engine.slopes)(trees, route, X)[1],
+        )
+    np.testing.assert_allclose(values, np.full((1, 100), (1.5 * 13) ** 2))
+    np.testing.assert_allclose(slopes[0, :, 0], [2 * 1.5 * 13**2, -2 * 1.5**2 * 13])
+
+
+@pytest.mark.parametrize("launcher", ["branching", pytest.param("mosaic", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("count", "rows"), [(70_000, 8), (2, 300_000)])
+def test_launches_too_large_for_one_thread_or_one_axis_of_a_grid(launcher, count, rows):
+    operators, x = resolve_operators(["mul", "sin"]), np.linspace(0, 1, rows, dtype=np.float32)
+    c = np.linspace(1, 2, count, dtype=np.float32)[:, None]
+    trees = from_postfix([[1.0, 0, "mul", "sin"]], operators, 8).take(np.zeros(count, int))
+    engine, trees = Engine(operators, launcher), trees._replace(value=trees.value * c)
+    run = jax.jit(lambda t, X: engine.slopes(t, engine.route_to_constants(t, 1), X))
+    values, slopes = run(trees, x[None])
+    np.testing.assert_allclose(values, np.sin(c * x), atol=1e-6)
+    np.testing.assert_allclose(slopes[:, 0], x * np.cos(c * x), atol=1e-6)
+
+
+def test_the_cpu_launcher_is_one_native_function():
+    trees = from_postfix([[0]], ALL, 8).take(np.zeros(4096, int))
+    text = jax.jit(Engine(ALL, "branching").values).lower(trees, X).compile().as_text()
+    entry = text[text.index("\nENTRY") :]
+    assert "xla_cpu_small_call" in entry and " while(" not in entry
+
+
 @pytest.mark.parametrize("launcher", ["branching", "masked", "mosaic"])
 def test_input_slopes_are_differentiable_by_constants(launcher):
     formula = [0.7, 0, "mul", "sin", 1, 1.3, "mul", "exp", "mul"]
@@ -163,6 +211,19 @@ def test_composed_functions_hold_over_their_whole_range(name):
     np.testing.assert_allclose(getattr(KernelMaths(), name)(points), truth, rtol=2e-6)
 
 
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_the_cpu_sine_is_as_good_as_float32_allows(name):
+    sizes = np.r_[0, np.geomspace(1e-30, 1e38, 4000), np.arange(1, 2000) * np.pi / 2]
+    points = np.r_[sizes, -sizes, np.inf, np.nan].astype(np.float32)
+    found = np.asarray(jax.jit(getattr(CpuMaths(), name))(points))
+    assert np.isnan(found[-2:]).all() and (np.abs(found[:-2]) <= 1).all()
+    with np.errstate(invalid="ignore"):
+        truth = getattr(np, name)(points.astype(float))
+    near, far = np.abs(points) < 1e4, np.isfinite(points) & (np.abs(points) >= 1e4)
+    np.testing.assert_allclose(found[near], truth[near], rtol=4e-7, atol=1e-9)
+    assert (np.abs(found - truth)[far] <= np.spacing(np.abs(points[far]))).all()
+
+
 def test_power_follows_numpy_at_zero_and_below():
     base, exponent = np.meshgrid(np.float32([-2, 0, 0.5, np.nan]), np.float32([-3, 0.5, 2, 3]))
     with np.errstate(all="ignore"):
@@ -179,6 +240,25 @@ def test_accelerator_code_lowers(launcher, platform):
     traced = jax.jit(everything, static_argnums=0).trace(Engine(ALL, launcher), trees, X)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     assert ("mosaic_gpu" in text) == (launcher == "mosaic")
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("is_64_bit", [False, True])
+def test_the_longest_trees_fit_the_shared_memory_of_a_consumer_card(monkeypatch, is_64_bit):
+    """Mosaic refuses, as it lowers, a kernel that needs more than the first device has."""
+    operators = resolve_operators(["mul", "pow", "asin"])
+    trees, table = from_postfix([[0]], operators, 120), np.ones((1, 256), np.float32)
+
+    def lower(shared_memory):
+        card = SimpleNamespace(shared_memory_per_block_optin=shared_memory)
+        monkeypatch.setattr(jax, "local_devices", lambda: [card])
+        run = jax.jit(lambda *arguments: everything(Engine(operators, "mosaic"), *arguments))
+        with jax.enable_x64(is_64_bit):
+            run.trace(trees, table).lower(lowering_platforms=("cuda",))
+
+    lower(99 * 1024)
+    with pytest.raises(ValueError, match="shared memory"):
+        lower(48 * 1024)
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="the kernel has to fail")
