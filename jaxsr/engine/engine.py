@@ -44,7 +44,7 @@ class Engine:
         return replace(self, reversible=False)
 
     def values(self, trees: Trees, X: Columns) -> Values:
-        return self._launch(trees, None, X)[0]
+        return self._launch(trees, None, X)[:, 0]
 
     def route_to_constants(self, trees: Trees, count: int) -> Route:
         return route_to(trees, self.operators, is_constant(trees), count)
@@ -53,7 +53,8 @@ class Engine:
         self, trees: Trees, route: Route, X: Columns
     ) -> tuple[Values, Float[Array, "trees wanted rows"]]:
         """Values, and derivatives by each of the route's leaves: zero where it has none."""
-        return self._launch(trees, route, X)
+        rows = self._launch(trees, route, X)
+        return rows[:, 0], rows[:, 1:]
 
     def input_slopes(
         self, trees: Trees, X: Columns
@@ -65,13 +66,13 @@ class Engine:
         columns = pick(column_of(trees.code), route.leaves)
         return values, jax.vmap(partial(jax.ops.segment_sum, num_segments=len(X)))(by_leaf, columns)
 
-    def _launch(self, trees: Trees, route: Route | None, X: Columns) -> Any:
+    def _launch(self, trees: Trees, route: Route | None, X: Columns) -> Array:
         @custom_vmap
         def grouped(*arguments: Any) -> Rows:
             return LAUNCHERS[self.launcher](self.operators, *arguments)
 
         @grouped.def_vmap
-        def join_launch(size: int, mapped: Any, *arguments: Any) -> tuple[Rows, Any]:
+        def join_launch(size: int, mapped: Any, *arguments: Any) -> tuple[Rows, bool]:
             """Tables of their own make more groups. A shared one, never copied, gets more trees."""
             (*batch, X), (*in_batch, in_X) = arguments, mapped
             axis = 0 if in_X else 1
@@ -80,16 +81,12 @@ class Engine:
                 full = array if is_mapped else jnp.broadcast_to(array, (size, *array.shape))
                 return jax.lax.collapse(jnp.moveaxis(full, 0, axis), axis, axis + 2)
 
-            def part(array: Array) -> Array:
-                shape = *array.shape[:axis], size, -1, *array.shape[axis + 1 :]
-                return jnp.moveaxis(array.reshape(shape), axis, 0)
-
             rows = grouped(*jax.tree.map(merge, batch, in_batch), merge(X, True) if in_X else X)
-            return jax.tree.map(part, rows), jax.tree.map(lambda _: True, rows)
+            shape = *rows.shape[:axis], size, rows.shape[axis] // size, *rows.shape[axis + 1 :]
+            return jnp.moveaxis(rows.reshape(shape), axis, 0), True
 
         launch: Any = partial(in_turn, self.operators)
         if self.reversible or self.launcher != "branching":
             launch = jax.custom_jvp(lambda *arguments: grouped(*arguments))
             launch.defjvp(partial(jax.jvp, partial(masked, self.operators)))
-        rows = launch(*jax.tree.map(lambda array: array[None], (trees, route, X)))
-        return jax.tree.map(lambda array: array[0], rows)
+        return launch(*jax.tree.map(lambda array: array[None], (trees, route, X)))[0]

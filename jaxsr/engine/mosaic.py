@@ -81,8 +81,7 @@ def mosaic(operators: Sequence[Operator], trees: Trees, route: Route | None, X: 
             lowering_semantics=plgpu.LoweringSemantics.Lane,
         ),
     )(*flat_trees, tiled.reshape(groups, columns, tiles, tile), *flat_route)
-    out = out.reshape(groups, count, 1 + wanted, -1)[..., :rows]
-    return out[:, :, 0], None if route is None else out[:, :, 1:]
+    return out.reshape(groups, count, 1 + wanted, -1)[..., :rows]
 
 
 def _within(index: Array, count: int) -> Array:

@@ -178,6 +178,15 @@ def test_launches_too_large_for_one_thread_or_one_axis_of_a_grid(launcher, count
     np.testing.assert_allclose(slopes[:, 0], x * np.cos(c * x), atol=1e-6)
 
 
+@pytest.mark.parametrize("rows", [0, 1])
+def test_one_constant_tree_whose_derivatives_go_unused(rows):
+    engine = Engine(resolve_operators(["add"]), "branching")
+    trees, table = from_postfix([[2.5]], engine.operators, 8), X[:1, :rows]
+    run = jax.jit(lambda: engine.slopes(trees, engine.route_to_constants(trees, 1), table)[0])
+    assert run().tolist() == [[2.5] * rows]
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads a CPU's code")
 def test_the_cpu_launcher_is_one_native_function():
     trees = from_postfix([[0]], ALL, 8).take(np.zeros(4096, int))
     text = jax.jit(Engine(ALL, "branching").values).lower(trees, X).compile().as_text()
