@@ -57,6 +57,14 @@ def fold(formula: Formula, leaf: Callable[[Any], Any], apply: Callable[..., Any]
     return stack.pop()
 
 
+def make_table(rows: int) -> np.ndarray:
+    return np.random.default_rng(1).uniform(1, 3, (COLUMNS, rows)).astype(np.float32)
+
+
+def target_of(X: np.ndarray) -> np.ndarray:
+    return X[0] * np.sin(X[1]) + X[2] / X[3]
+
+
 def make_formulas(count: int, X: np.ndarray) -> list[Formula]:
     """Trees of 15 to 31 nodes that have constants and stay finite, so that both tools fit them."""
     rng, formulas = np.random.default_rng(0), []
@@ -83,12 +91,37 @@ def best_seconds(run: Callable[[], object]) -> float:
     return min(times)
 
 
-def time_jaxsr(
-    engine: Engine, formulas: Sequence[Formula], X: np.ndarray, y: np.ndarray, threads: int
-) -> tuple[float, float, np.ndarray]:
-    """Seconds to evaluate all trees, seconds to fit them, and the values."""
+def shared_out(engine: Engine, formulas: Sequence[Formula], threads: int) -> list[Trees]:
     trees = from_postfix(formulas, engine.operators, NODES)
-    shares = [trees.take(index) for index in np.split(np.arange(len(formulas)), threads)]
+    return [trees.take(index) for index in np.split(np.arange(len(formulas)), threads)]
+
+
+def time_values(
+    engine: Engine, formulas: Sequence[Formula], X: np.ndarray, threads: int
+) -> tuple[float, np.ndarray]:
+    """Seconds to evaluate all trees, and the values."""
+    shares = shared_out(engine, formulas, threads)
+
+    # Like Operon, jaxsr writes its values over those of the last repeat.
+    @partial(jax.jit, donate_argnums=1, keep_unused=True)
+    def evaluate(trees: Trees, spent: jax.Array) -> jax.Array:
+        return engine.values(trees, jnp.asarray(X))
+
+    values = [jnp.zeros((len(share.length), X.shape[1])) for share in shares]
+
+    def evaluate_share(k: int) -> None:
+        values[k] = evaluate(shares[k], values[k]).block_until_ready()
+
+    with ThreadPoolExecutor(threads) as pool:
+        seconds = best_seconds(lambda: list(pool.map(evaluate_share, range(threads))))
+    return seconds, np.concatenate(values)
+
+
+def time_fits(
+    engine: Engine, formulas: Sequence[Formula], X: np.ndarray, threads: int, steps: int = STEPS
+) -> float:
+    """Seconds to fit all trees."""
+    shares, y = shared_out(engine, formulas, threads), target_of(X)
     head = make_head(jnp.bool_(False), jnp.zeros((0, len(y))), jnp.asarray(y), jnp.ones(len(y)))
     # As in the search, a CPU fits a batch small enough to stay in its cache.
     fitting = 2 ** max(0, min(6, round(np.log2(2048 / len(y)))))
@@ -98,7 +131,7 @@ def time_jaxsr(
         route = engine.route_to_constants(trees, MOST_CONSTANTS)
         return jax.lax.fori_loop(
             0,
-            1 + STEPS,  # The first pass scores the starting point.
+            1 + steps,  # The first pass scores the starting point.
             lambda _, fit: advance_fit(engine, Regression(head, X), trees, route, fit),
             start_fit(trees, route),
         ).constants
@@ -108,22 +141,15 @@ def time_jaxsr(
         batches = jax.tree.map(lambda field: field.reshape(-1, batch, *field.shape[1:]), trees)
         return jax.lax.map(fit_batch, batches)
 
-    # Like Operon, jaxsr writes its values over those of the last repeat.
-    @partial(jax.jit, donate_argnums=1, keep_unused=True)
-    def evaluate(trees: Trees, spent: jax.Array) -> jax.Array:
-        return engine.values(trees, jnp.asarray(X))
-
-    values = [jnp.zeros((len(share.length), len(y))) for share in shares]
-
-    def evaluate_share(k: int) -> None:
-        values[k] = evaluate(shares[k], values[k]).block_until_ready()
-
     with ThreadPoolExecutor(threads) as pool:
-        return (
-            best_seconds(lambda: list(pool.map(evaluate_share, range(threads)))),
-            best_seconds(lambda: list(pool.map(lambda t: fit(t).block_until_ready(), shares))),
-            np.concatenate(values),
-        )
+        return best_seconds(lambda: list(pool.map(lambda t: fit(t).block_until_ready(), shares)))
+
+
+def time_jaxsr(
+    engine: Engine, formulas: Sequence[Formula], X: np.ndarray, threads: int
+) -> tuple[float, float, np.ndarray]:
+    evaluating, values = time_values(engine, formulas, X, threads)
+    return evaluating, time_fits(engine, formulas, X, threads), values
 
 
 def operon_job(formulas: Sequence[Formula], X: np.ndarray, y: np.ndarray) -> tuple[Any, list[Any]]:
@@ -190,7 +216,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     cores = cpu_count()
     threads = cores if jax.default_backend() == "cpu" else 1
     count = 64 * threads * max(1, options.trees // (64 * threads))
-    table = np.random.default_rng(1).uniform(1, 3, (COLUMNS, max(options.rows))).astype(np.float32)
+    table = make_table(max(options.rows))
     formulas = make_formulas(count, table)
     nodes = sum(map(len, formulas))
     print(describe_machine([] if options.no_operon else ["operon"]))
@@ -198,10 +224,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(f"{'rows':>6} {'tool':8} {'nodes x rows / s':>17} {'fitted trees / s':>17}")
     for rows in options.rows:
         X = np.ascontiguousarray(table[:, :rows])
-        y = X[0] * np.sin(X[1]) + X[2] / X[3]
-        tools = {"jaxsr": partial(time_jaxsr, engine, formulas, X, y, threads)}
+        tools = {"jaxsr": partial(time_jaxsr, engine, formulas, X, threads)}
         if not options.no_operon:
-            tools["Operon"] = partial(time_operon, formulas, X, y, cores)
+            tools["Operon"] = partial(time_operon, formulas, X, target_of(X), cores)
         turns = [[time_tool() for time_tool in tools.values()] for _ in range(TURNS)]
         seconds = np.min([[result[:2] for result in turn] for turn in turns], axis=0)
         for tool, (evaluating, fitting) in zip(tools, seconds, strict=True):

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
+import jaxsr
 from jaxsr.estimators.validation import prediction_data, training_data
 
 X = np.arange(8.0).reshape(4, 2)
@@ -82,3 +84,12 @@ def test_prediction_aligns_columns_by_name():
     np.testing.assert_array_equal(prediction_data(estimator, shuffled), X)
     with pytest.raises(ValueError, match=r"lacks.*\['a'\]"):
         prediction_data(estimator, FRAME[["b"]])
+
+
+def test_an_arrow_table_is_matched_by_name():
+    table = pa.table({"a": [1.0, 2.0, 4.0], "b": [3.0, 5.0, 6.0]})
+    model, turned = BaseEstimator(), table.select(["b", "a"])
+    X, *_, names = training_data(model, table, [1, 2, 3])
+    assert names == ("a", "b")
+    np.testing.assert_array_equal(prediction_data(model, turned), X)
+    assert jaxsr.parse("a - b", names)(turned).tolist() == [-2, -3, -2]

@@ -1,5 +1,7 @@
 """The `jaxsr` command. Each command imports its own work, so that `--help` is instant."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -132,4 +134,7 @@ app.add_typer(sweep_commands.app)
 
 
 def main() -> None:
+    # JAX's imports and traces leave a million live objects, which take a second to scan.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="jaxsr")

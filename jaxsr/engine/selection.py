@@ -1,18 +1,19 @@
 """Which launcher suits the default device."""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import jax
 import numpy as np
 
 from jaxsr.engine.engine import LAUNCHERS, Engine
 from jaxsr.trees.operators import Operator
-from jaxsr.trees.tensors import from_postfix
+from jaxsr.trees.tensors import Trees, from_postfix
 
 
 def default_device() -> jax.Device:
-    return next(iter(jax.device_put(np.int32(0)).devices()))
+    with jax.ensure_compile_time_eval():  # A search may be set up inside `jit`.
+        return next(iter(jax.device_put(np.int32(0)).devices()))
 
 
 def accelerators() -> tuple[jax.Device, ...]:
@@ -54,13 +55,18 @@ def kernel_works(operators: tuple[Operator, ...]) -> bool:
 def _compare_launchers(operators: tuple[Operator, ...]) -> None:
     join = next(operator.name for operator in operators if operator.arity == 2)
     formulas = [[0.9, *[0, 0.4][: o.arity], o.name, join] for o in operators]
-    trees = from_postfix(formulas, operators, nodes=8)  # type: ignore[arg-type]
-    X = jax.device_put(np.linspace(0.1, 0.8, 256, dtype=np.float32)[None])
+    with jax.ensure_compile_time_eval():
+        trees = from_postfix(formulas, operators, nodes=8)  # type: ignore[arg-type]
+    table = np.linspace(0.1, 0.8, 256, dtype=np.float32)[None]
+
+    def launch(engine: Engine, trees: Trees, X: jax.Array) -> list[jax.Array]:
+        route = engine.route_to_constants(trees, 2)
+        return [engine.values(trees, X), *engine.slopes(trees, route, X)]
 
     def run(launcher: str) -> list[np.ndarray]:
-        engine = Engine(operators, launcher)
-        route = engine.route_to_constants(trees, 2)
-        return jax.device_get([engine.values(trees, X), *engine.slopes(trees, route, X)])
+        """Compiled apart, so that it also runs inside a user's `jit`."""
+        code = jax.jit(partial(launch, Engine(operators, launcher))).lower(trees, table).compile()
+        return jax.device_get(code(trees, table))
 
     for found, expected in zip(run("mosaic"), run("masked"), strict=True):
         if not np.allclose(found, expected, rtol=1e-3, atol=1e-4, equal_nan=True):

@@ -1,14 +1,16 @@
 """Checks of users' options, and the search settings that follow from them."""
 
-import math
-import numbers
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxsr.checks import require_integer, require_positive
 from jaxsr.engine import selection
+from jaxsr.estimators.batches import default_islands
+from jaxsr.estimators.validation import MAX_COLUMNS
 from jaxsr.fitting.descent import checked_descent
 from jaxsr.search.settings import Settings
 from jaxsr.trees.operators import Operator, resolve_operators
@@ -16,29 +18,11 @@ from jaxsr.trees.operators import Operator, resolve_operators
 LARGEST_SIZE = 120
 
 
-def require_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and low <= value <= high and math.isfinite(value) and value == int(value)):
-        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}.")
-    return int(value)
-
-
-def require_seconds(name: str, value: Any) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Real)
-        or not 0 < float(value) < math.inf
-    ):
-        raise ValueError(f"{name} must be a positive number of seconds, not {value!r}.")
-    return float(value)
-
-
 def check_budget(max_evaluations: Any, time_limit: Any, random_state: Any) -> None:
     if max_evaluations is not None:
         require_integer("max_evaluations", max_evaluations, 1)
     if time_limit is not None:
-        require_seconds("time_limit", time_limit)
+        require_positive("time_limit", time_limit, "number of seconds")
     if not isinstance(random_state, np.random.RandomState | None):
         require_integer("random_state", random_state, 0, 2**32 - 1)
 
@@ -57,16 +41,23 @@ def make_settings(
     *,
     optimizer: Any = None,
     devices: Iterable[jax.Device] | None = None,
+    columns: int = MAX_COLUMNS,
+    targets: int = 1,
 ) -> Settings:
-    """`islands` is for each of the `devices`, which by default are this process's accelerators."""
+    """`islands` is for each of the `devices`, which by default are this process's accelerators.
+
+    Its default leaves room in their memory for so many `columns` and `targets`.
+    """
     max_size = require_integer("max_size", max_size, 1, LARGEST_SIZE)
     islands = None if islands is None else require_integer("islands", islands, 1)
     descent = None if optimizer is None else checked_descent(optimizer)
     devices = selection.accelerators() if devices is None else _checked_devices(devices)
-    engine = selection.choose_engine(resolve_operators(operators), launcher, *devices[:1])
-    default_islands = {"branching": 1, "mosaic": 96, "masked": 16}[engine.launcher]
-    islands = (islands or default_islands) * max(1, len(devices))
-    return Settings(engine, max_size, islands, descent=descent, devices=devices)
+    own = [device for device in devices if device.process_index == jax.process_index()]
+    device = own[0] if own else selection.default_device()
+    engine = selection.choose_engine(resolve_operators(operators), launcher, device)
+    settings = Settings(engine, max_size, 1, descent=descent, devices=devices)
+    islands = islands or default_islands(settings, device, columns, targets)
+    return replace(settings, islands=islands * max(1, len(devices)))
 
 
 def _checked_devices(given: Any) -> tuple[jax.Device, ...]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from joblib import wrap_non_picklable_objects
 
+from jaxsr.checks import require_integer
 from jaxsr.estimators.controls import GuessReader, check_controls, make_limits
 from jaxsr.estimators.documents import field
 from jaxsr.estimators.host.checkpoints import Checkpoint
@@ -19,7 +20,7 @@ from jaxsr.estimators.job import Budget, Callback, Controls, Job, Result, Task
 from jaxsr.estimators.many_targets import ManyTargets, for_each_target
 from jaxsr.estimators.merging import merged
 from jaxsr.estimators.methods import CONTROLLED, METHODS
-from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed, require_integer
+from jaxsr.estimators.options import LARGEST_SIZE, check_budget, draw_seed
 from jaxsr.estimators.parameters import to_table
 from jaxsr.estimators.storage import read_formula, write_formula
 from jaxsr.estimators.validation import TrainingTable, note_columns, training_table

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from jaxsr.expressions.expression import checked_names
+from jaxsr.expressions.expression import checked_names, column_labels
 
 MIN_ROWS = 2
 MAX_COLUMNS = 10_000
@@ -120,7 +120,8 @@ def prediction_data(estimator: BaseEstimator, X: Any) -> np.ndarray:
         present = set(labels)
         if missing := [name for name in fitted if name not in present]:
             raise ValueError(f"X lacks columns that the model was fitted on: {missing}.")
-        X, labels = X[list(fitted)], fitted
+        X = X.select(fitted) if hasattr(type(X), "column_names") else X[list(fitted)]
+        labels = fitted
     inputs = _as_float64(X, "X", ensure_2d=True)
     validate_data(estimator, X if labels else inputs, skip_check_array=True, reset=False)
     _require_finite(inputs, "X", labels or fitted or _numbered(inputs.shape[1]))
@@ -133,7 +134,7 @@ def _numbered(columns: int) -> tuple[str, ...]:
 
 def _labels(X: Any) -> tuple[str, ...]:
     """A data frame's column names; empty if X has none."""
-    labels = list(getattr(X, "columns", ()))
+    labels = column_labels(X)
     if not any(isinstance(label, str) for label in labels):
         return ()
     if others := [label for label in labels if not isinstance(label, str)]:

@@ -123,7 +123,7 @@ class Expression:
         return jnp.broadcast_to(nodes.evaluate(root, columns, jnp), X.shape[:-1])
 
     def _from_frame(self, frame: Any) -> np.ndarray:
-        labels = list(frame.columns)
+        labels = column_labels(frame)
         is_unnamed = not any(isinstance(label, str) for label in labels)
         if is_unnamed or (self.is_numbered and not set(labels) & set(self.names)):
             return _as_float64(frame)
@@ -241,6 +241,11 @@ def checked_names(names: Iterable[str]) -> tuple[str, ...]:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"Column names must differ, but these are repeated: {repeated}.")
     return tuple(map(str, names))
+
+
+def column_labels(X: Any) -> list[Any]:
+    """Those of a data frame, if `X` is one. An Arrow table's `columns` are its data."""
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 
 def column_ranges(X: np.ndarray) -> Ranges:

@@ -27,9 +27,9 @@ def place(array: Array, index: Array, values: Array) -> Array:
 
 def at(array: Array, *index: Array) -> Array:
     """`array[index]`, for scalars that are not negative."""
-    for i in index:
-        array = lax.dynamic_index_in_dim(array, i, keepdims=False, allow_negative_indices=False)
-    return array
+    rest = array.shape[len(index) :]
+    start, size = [*map(jnp.int32, [*index, *[0] * len(rest)])], (*[1] * len(index), *rest)
+    return lax.dynamic_slice(array, start, size, allow_negative_indices=False).reshape(rest)
 
 
 def store(array: Array, i: Array, row: Array) -> Array:

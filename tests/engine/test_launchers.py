@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxsr.engine import engine as engine_module
 from jaxsr.engine import selection
 from jaxsr.engine.engine import Engine
 from jaxsr.engine.maths import CpuMaths, KernelMaths
@@ -166,7 +167,7 @@ def test_the_deepest_stack_and_more_constants_than_are_wanted(launcher):
 
 
 @pytest.mark.parametrize("launcher", ["branching", pytest.param("mosaic", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize(("count", "rows"), [(70_000, 8), (2, 300_000)])
+@pytest.mark.parametrize(("count", "rows"), [(70_001, 8), (2, 300_000)])
 def test_launches_too_large_for_one_thread_or_one_axis_of_a_grid(launcher, count, rows):
     operators, x = resolve_operators(["mul", "sin"]), np.linspace(0, 1, rows, dtype=np.float32)
     c = np.linspace(1, 2, count, dtype=np.float32)[:, None]
@@ -188,10 +189,11 @@ def test_one_constant_tree_whose_derivatives_go_unused(rows):
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="reads a CPU's code")
 def test_the_cpu_launcher_is_one_native_function():
-    trees = from_postfix([[0]], ALL, 8).take(np.zeros(4096, int))
+    trees = from_postfix([[0]], ALL, 8).take(np.zeros(2048, int))
     text = jax.jit(Engine(ALL, "branching").values).lower(trees, X).compile().as_text()
-    entry = text[text.index("\nENTRY") :]
+    called, entry = text.split("\nENTRY")
     assert "xla_cpu_small_call" in entry and " while(" not in entry
+    assert "outer_dimension_partitions" not in called  # XLA would then not do as it is asked.
 
 
 @pytest.mark.parametrize("launcher", ["branching", "masked", "mosaic"])
@@ -280,6 +282,15 @@ def test_a_kernel_that_cannot_run_is_reported():
 def test_a_working_kernel_passes_its_check():
     with engine_for("simulated"):
         assert selection.kernel_works.__wrapped__(resolve_operators(["mul", "sin"]))
+
+
+def test_the_launcher_can_be_chosen_inside_jit(monkeypatch):
+    def choose():
+        assert selection.default_device() == jax.devices()[0]
+        assert selection.kernel_works.__wrapped__(resolve_operators(["add"]))
+
+    monkeypatch.setitem(engine_module.LAUNCHERS, "mosaic", engine_module.masked)
+    jax.jit(choose)()
 
 
 @pytest.mark.gpu

@@ -112,7 +112,7 @@ def test_an_operator_that_the_kernel_lacks_gets_the_masked_launcher(monkeypatch)
 
     monkeypatch.setitem(LAUNCHERS, "mosaic", lowered_for_cuda)
     monkeypatch.setattr(selection, "kernel_works", selection.kernel_works.__wrapped__)
-    gpu = SimpleNamespace(platform="gpu", device_kind="NVIDIA H100")
+    gpu = SimpleNamespace(platform="gpu", device_kind="NVIDIA H100", memory_stats=dict)
     monkeypatch.setattr(selection, "default_device", lambda: gpu)
     assert jaxsr.Search(operators=["add", FERMI]).settings.engine.launcher == "mosaic"
     lacking = jaxsr.Operator("gammaln", jax.scipy.special.gammaln)

@@ -17,7 +17,7 @@ from jaxsr.estimators.options import make_settings
 from jaxsr.estimators.pure.ask_tell import AskTell, require_one_state
 from jaxsr.estimators.validation import MAX_COLUMNS, NamedArray, training_data
 from jaxsr.expressions.constraints import Constraints
-from jaxsr.expressions.expression import checked_names
+from jaxsr.expressions.expression import checked_names, column_labels
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.nodes import Number, Variable
 from jaxsr.expressions.polish import Candidate, Polisher
@@ -144,7 +144,7 @@ def _checked(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, tuple[str, ..
 
 def _names_of(X: Any, columns: int, names: Sequence[str] | None) -> tuple[str, ...]:
     if names is None:
-        labels = [label for label in getattr(X, "columns", ()) if isinstance(label, str)]
+        labels = [label for label in column_labels(X) if isinstance(label, str)]
         names = labels or [f"x{column}" for column in range(columns)]
     if len(names := checked_names(names)) != columns:
         raise ValueError(f"X has {columns} columns, but there are {len(names)} names.")

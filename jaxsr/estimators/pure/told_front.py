@@ -18,6 +18,7 @@ from jaxsr.expressions.polish.rewriting import shorter_forms
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.skeleton import join, split
+from jaxsr.expressions.staircase import staircase
 from jaxsr.fitting.heads import EXACT
 from jaxsr.search.asking import LOWEST
 from jaxsr.trees.operators import Operator
@@ -68,11 +69,9 @@ def told_front(tidier: Tidier, hall: Any, scale: float, parsimony: float) -> Fro
             share = math.exp(hall.score[place])
             found.append(Entry(expression, scale * share * (share > 2 * LOWEST)))
 
-    entries: list[Entry] = []
-    for entry in sorted(found, key=lambda entry: (entry.size, entry.loss)):
-        # Gains below float32's rounding, or of a thousandth, belong to a formula in disguise.
-        if not entries or max(entry.loss, EXACT * scale) < 0.999 * entries[-1].loss:
-            entries.append(entry)
+    # Gains below float32's rounding, or of a thousandth, belong to a formula in disguise.
+    found.sort(key=lambda entry: entry.loss)
+    entries = staircase(found, is_gain=lambda new, old: max(new, EXACT * scale) < 0.999 * old)
     if not entries:
         raise ValueError("No formula within the limits has been told a finite loss.")
     merits = [max(e.loss, EXACT * scale) / (1 - parsimony) ** e.size for e in entries]
