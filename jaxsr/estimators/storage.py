@@ -49,7 +49,7 @@ def load_expression(path: str | os.PathLike[str]) -> Expression:
             return read_formula(document, document)
         if "targets" in document:
             raise ValueError("it has several targets. Save one of its estimators_, or use Python")
-        return _front(document).best
+        return read_front(document, document).best
 
 
 def _with_operators(document: dict[str, Any], given: Iterable[str | Operator]) -> dict[str, Any]:
@@ -87,8 +87,7 @@ def to_document(model: Any) -> dict[str, Any]:
         return {"kind": kind, "parameters": parameters, "targets": list(map(to_document, models))}
     return {
         "kind": kind,
-        "front": [{**write_formula(e), "loss": plain(loss)} for e, loss in model.front_],
-        "chosen": model.front_.chosen,
+        **write_front(model.front_),
         **_columns(model.front_.best),
         "named": hasattr(model, "feature_names_in_"),
         "parameters": parameters,
@@ -122,7 +121,7 @@ def from_document(document: dict[str, Any], operators: Iterable[str | Operator] 
         model._gather([from_document(target, custom.values()) for target in targets])
         document = targets[0]
     else:
-        model.front_ = _front(document)
+        model.front_ = read_front(document, document)
         model.report_ = Report(**field(document, "report", dict))
         model._restore(document)
     model.n_features_in_ = len(document["names"])
@@ -147,6 +146,20 @@ def read_formula(record: Any, document: dict[str, Any]) -> Expression:
     return Expression(parsed.root, parsed.names, field(document, "ranges", list, NoneType))
 
 
+def write_front(front: Front) -> dict[str, Any]:
+    entries = [{**write_formula(formula), "loss": plain(loss)} for formula, loss in front]
+    return {"front": entries, "chosen": front.chosen}
+
+
+def read_front(record: Any, document: dict[str, Any]) -> Front:
+    """What `write_front` wrote, over the document's columns."""
+    entries = []
+    for entry in field(record, "front", list):
+        loss = field(entry, "loss", float, int, NoneType)
+        entries.append(Entry(read_formula(entry, document), math.inf if loss is None else loss))
+    return Front(entries, field(record, "chosen", int))
+
+
 def _needs(expressions: Iterable[Expression]) -> dict[str, list[str]]:
     names = {str(o.name) for expression in expressions for o in custom_operators(expression.root)}
     return {"operators": sorted(names)} if names else {}
@@ -154,11 +167,3 @@ def _needs(expressions: Iterable[Expression]) -> dict[str, list[str]]:
 
 def _columns(expression: Expression) -> dict[str, Iterable[Any] | None]:
     return {"names": plain(expression.names), "ranges": plain(expression.ranges)}
-
-
-def _front(document: dict[str, Any]) -> Front:
-    entries = []
-    for record in field(document, "front", list):
-        loss = field(record, "loss", float, int, NoneType)
-        entries.append(Entry(read_formula(record, document), math.inf if loss is None else loss))
-    return Front(entries, field(document, "chosen", int))

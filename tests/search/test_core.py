@@ -17,8 +17,8 @@ from jaxsr.engine import selection
 from jaxsr.engine.engine import LAUNCHERS
 from jaxsr.engine.mosaic import mosaic
 from jaxsr.engine.xla import masked
-from jaxsr.estimators.pure.told_front import tree_to_node
 from jaxsr.expressions import nodes
+from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.search import steps
 
 OPERATORS = ["add", "sub", "mul", "div", "sin"]

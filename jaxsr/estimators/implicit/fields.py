@@ -7,30 +7,19 @@ import numpy as np
 
 from jaxsr.estimators.documents import field
 from jaxsr.estimators.parameters import plain
-from jaxsr.estimators.storage import read_formula, write_formula
-from jaxsr.expressions.front import Entry, Front
+from jaxsr.estimators.storage import read_front, write_front
+from jaxsr.expressions.front import Front
 
 
 def written(model: Any) -> dict[str, Any]:
-    def record(front: Front) -> dict[str, Any]:
-        entries = [{**write_formula(formula), "loss": plain(loss)} for formula, loss in front]
-        return {"front": entries, "chosen": front.chosen}
-
     return {
-        "equations": [record(front) for front in model.fronts_],
+        "equations": [write_front(front) for front in model.fronts_],
         **{name: plain(getattr(model, name + "_")) for name in ("scales", "groups", "levels")},
     }
 
 
 def read(document: dict[str, Any]) -> tuple[list[Front], np.ndarray, Any, Any]:
-    def entry(record: Any) -> Entry:
-        loss = field(record, "loss", float, int, NoneType)
-        return Entry(read_formula(record, document), np.inf if loss is None else loss)
-
-    fronts = [
-        Front(map(entry, field(record, "front", list)), field(record, "chosen", int))
-        for record in field(document, "equations", list)
-    ]
+    fronts = [read_front(record, document) for record in field(document, "equations", list)]
     scales = np.array(field(document, "scales", list), float)
     if scales.shape != (len(document["names"]),) or not (scales > 0).all():
         raise ValueError("its field 'scales' must hold a positive number for each column")

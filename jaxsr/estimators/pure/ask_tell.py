@@ -10,10 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsr.engine.formulas import Formulas
-from jaxsr.estimators.pure.told_front import Tidier, told_front, tree_to_node
+from jaxsr.estimators.pure.told_front import Tidier, told_front
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Front
 from jaxsr.expressions.polish.limits import Limits
+from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.search import asking
 from jaxsr.search.settings import Settings
 

@@ -10,30 +10,21 @@ import numpy as np
 from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
-from jaxsr.expressions.nodes import Node, Number, Variable
+from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.polish.criterion import PARAMETER
 from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter
 from jaxsr.expressions.polish.rewriting import shorter_forms
 from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
-from jaxsr.expressions.skeleton import join, split
+from jaxsr.expressions.skeleton import split, tree_to_node
 from jaxsr.expressions.staircase import staircase
 from jaxsr.fitting.heads import EXACT
 from jaxsr.search.asking import LOWEST
 from jaxsr.trees.operators import Operator
-from jaxsr.trees.tensors import Trees, to_postfix
+from jaxsr.trees.tensors import Trees
 
 _REWRITES = 3
-
-
-def tree_to_node(tree: Trees, operators: Sequence[Operator]) -> Node:
-    def part(token: str | int | float) -> Node | str:
-        if isinstance(token, str):
-            return token
-        return Number(token) if isinstance(token, float) else Variable(token)
-
-    return join(map(part, to_postfix(tree, operators)), ())
 
 
 class Tidier:
