@@ -12,7 +12,6 @@ from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number
 from jaxsr.expressions.polish import Candidate, Polisher
-from jaxsr.expressions.polish.model import Model as Fit
 from jaxsr.expressions.staircase import through
 from jaxsr.ffx.bases import is_denominator
 from jaxsr.ffx.extraction import Judged
@@ -22,14 +21,6 @@ from jaxsr.trees.operators import resolve_operators
 # A short model that leaves less than this share of the variance may be exact, but for rounding.
 _NEARLY_EXACT = 1e-7
 _MOST_POLISHED_BASES = 12
-_SNAPPING_WORK = 100_000
-
-
-class _TermPolisher(Polisher):
-    """Prunes and snaps, but never regroups: a sum of bases stays one."""
-
-    def _refine(self, model: Fit, effort: float) -> Node | None:
-        return self._keep(self._simplifier(effort * _SNAPPING_WORK).prune(model))
 
 
 def write_front(
@@ -70,8 +61,8 @@ def _exact_law(judged: Sequence[Judged], library: Library, job: Job) -> Node | N
     if not is_short or not model.error(rows) < _NEARLY_EXACT * judged[0].model.error(rows):
         return None
     operators = resolve_operators(library.writer.allowed)
-    polisher = _TermPolisher(job.X, job.y, job.weights, job.names, operators, job.max_size)
-    polisher.add(_candidate(model, library))
+    polisher = Polisher(job.X, job.y, job.weights, job.names, operators, job.max_size)
+    polisher.add_as_written(_candidate(model, library))
     return polisher.front().best.root if polisher.exact else None
 
 

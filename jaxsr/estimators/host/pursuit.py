@@ -74,7 +74,7 @@ class Pursuit:
 
     def start(self, program: Program) -> None:
         """Start the current leg."""
-        self._program, settings = program, self._settings
+        self._program, settings, self._explored = program, self._settings, 0
         with np.errstate(all="ignore"):
             self._view = view = self._views.view(self._leg)
             self._terminals = Terminals.of(view, len(self._job.names))
@@ -89,7 +89,8 @@ class Pursuit:
         view, progress = self._view, self.progress
         is_ending = progress.rounds + 1 >= view.rounds
         self._workers.next_hall(None if is_ending else self._terminals.pool)
-        self._polish(*progress.polish_allowances)
+        self._polish(*(self._explored + work for work in progress.polish_allowances))
+        self._explore(progress.exploring_allowance)
         progress.record(self.polisher)
         self.stopped = verdict(progress)
         is_solved = view.polisher is not self.polisher and view.polisher.exact
@@ -115,6 +116,12 @@ class Pursuit:
         )
         if self.polisher.exact and not is_interrupted:
             self.stopped = "exact"
+
+    def _explore(self, until: float) -> None:
+        polisher = self._view.polisher
+        before = polisher.work
+        polisher.explore(until - self._explored)
+        self._explored += polisher.work - before
 
     def _polish(self, until: float, exact_until: float = 0) -> None:
         self._scout.polish(self._workers.hall, until, exact_until)

@@ -7,6 +7,7 @@ from jaxsr.expressions.polish import Polisher
 
 # Polish is budgeted in the polisher's own count of work, which is roughly microseconds.
 _POLISH_PER_ROUND = 16_000
+_EXPLORING_PER_ROUND = 24_000
 _POLISH_OF_EXACT_TREES = 400_000
 _POLISH_AT_END = 250_000
 
@@ -43,6 +44,10 @@ class Progress:
         """The total work allowed so far, and the same when a tree that seems exact is waiting."""
         allowance = _POLISH_PER_ROUND * (1 + self.rounds)
         return allowance, 3 * allowance + _POLISH_OF_EXACT_TREES
+
+    @property
+    def exploring_allowance(self) -> float:
+        return _EXPLORING_PER_ROUND * (self.rounds - 2)
 
     @property
     def closing_work(self) -> float:

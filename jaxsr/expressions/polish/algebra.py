@@ -15,6 +15,7 @@ from jaxsr.expressions.polish.constants import (
     ONE,
     ZERO,
     Constant,
+    closed_form,
     is_integer,
     is_odd,
     negated,
@@ -220,7 +221,8 @@ def apply(name: str, *arguments: Sum) -> Sum:
     numbers = [number for form in arguments if (number := as_constant(form)) is not None]
     if len(numbers) == len(arguments):
         value = float(operator_named(name).apply(np, *(np.float64(n.value) for n in numbers)))
-        is_exact = value in (0, 1) and not any(number.free for number in numbers)
+        is_simple = value in (0, 1) or (name == "log" and closed_form(value) is not None)
+        is_exact = is_simple and not any(number.free for number in numbers)
         return constant(Constant(value, not is_exact))
     if name == "pow":
         return _general_power(first, arguments[1])

@@ -1,15 +1,16 @@
 """The models worth keeping: the one with the shortest description, and the best of each size."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish.brittleness import is_brittle
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.poles import has_pole, has_spike, is_called_for
 from jaxsr.expressions.polish.table import Table
+from jaxsr.expressions.staircase import staircase, through
 
 # Runners-up are kept in case the leader turns out to be undefined on a row outside the sample.
 _LEADERS = 4
@@ -28,7 +29,8 @@ class Record:
     node: Node
     score: float
     table: Table
-    is_sharp: bool = False  # Whether it has a pole or a spike.
+    is_sharp: bool = False  # Whether it has a pole or a spike, or is brittle.
+    is_brittle: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -46,7 +48,7 @@ class Record:
 
 def _may_be_chosen(record: Record, smooth: Record) -> bool:
     is_doubtful = record.is_sharp and smooth.score < math.inf
-    return not is_doubtful or is_called_for(record.model, smooth.model)
+    return not is_doubtful or is_called_for(record.model, smooth.model, record.is_brittle)
 
 
 class Archive:
@@ -81,16 +83,22 @@ class Archive:
 
     def offer(self, model: Model, node: Node) -> None:
         """Keep `model`, written as `node`, if it leads or earns a place on the front."""
+        is_trailing = len(self._leaders) == _LEADERS and model.score > self._leaders[-1].score
+        if is_trailing and model.score > self._smooth.score:
+            if model.loss >= self.loss_at(nodes.size(node)):
+                return
         is_singular = has_pole(model)
         # The charge for a pole is small beside what a real one gains.
         score = model.score + is_singular * (5 + 0.05 * model.sample.rows)
-        record = Record(model, node, score, self._table, is_singular or has_spike(model))
+        is_wild = is_brittle(node, model.sample)
+        is_sharp = is_singular or is_wild or has_spike(model)
+        record = Record(model, node, score, self._table, is_sharp, is_wild)
         smooth = record if score < self._smooth.score and not record.is_sharp else self._smooth
         leaders = self._leaders
         if all(abs(score - leader.score) > 1e-3 for leader in leaders):
             leaders = sorted(dict.fromkeys([*leaders, record, smooth]), key=lambda r: r.score)
             leaders = [r for r in leaders if _may_be_chosen(r, smooth)][:_LEADERS]
-        records = self._staircase([*self._records, record], lambda r: r.sample_loss)
+        records = staircase([*self._records, record], lambda r: r.sample_loss, self._is_gain)
         if record not in (*leaders, *records, smooth):
             return
         if self.is_large or not math.isnan(record.loss):
@@ -98,16 +106,6 @@ class Archive:
 
     def _is_gain(self, loss: float, over: float) -> bool:
         return loss < over * (1 - math.copysign(1e-9, over)) - self._table.loss_floor
-
-    def _staircase(
-        self, records: Iterable[Record], loss: Callable[[Record], float]
-    ) -> list[Record]:
-        """Those that gain on every smaller one."""
-        kept: list[Record] = []
-        for record in sorted(records, key=lambda r: r.size):
-            if not kept or self._is_gain(loss(record), loss(kept[-1])):
-                kept = [*(r for r in kept if r.size < record.size), record]
-        return kept
 
     @property
     def is_large(self) -> bool:
@@ -144,7 +142,4 @@ class Archive:
                 "Loosen them, or search for longer."
             )
         finite = (r for r in (*self._fallback, *self._affordable()) if not math.isnan(loss(r)))
-        records, bar = self._staircase(finite, loss), loss(chosen)
-        below = [r for r in records if r.size < chosen.size and self._is_gain(bar, loss(r))]
-        above = [r for r in records if r.size > chosen.size and self._is_gain(loss(r), bar)]
-        return [*below, chosen, *above], len(below)
+        return through(chosen, finite, loss, self._is_gain)

@@ -30,6 +30,11 @@ class ClosedForm(NamedTuple):
     denominator: int
     pi_power: int = 0
     root: bool = False
+    is_log: bool = False  # Then it is the logarithm of `numerator`: the rate of `2**x` or `10**x`.
+
+    @property
+    def is_rational(self) -> bool:
+        return not (self.pi_power or self.root or self.is_log)
 
 
 def _fractions(numerators: range, denominators: range) -> Iterator[tuple[int, int]]:
@@ -64,7 +69,8 @@ def _table() -> tuple[list[float], list[ClosedForm]]:
         key = round(math.log(value), 9)
         if key not in forms or (forms[key].root and not root):
             forms[key] = ClosedForm(value, cost, p, q, k, root)
-    ordered = sorted(forms.values())
+    rates = [ClosedForm(math.log(base), 3.5, base, 1, is_log=True) for base in (2, 10)]
+    ordered = sorted([*forms.values(), *rates])
     return [form.value for form in ordered], ordered
 
 

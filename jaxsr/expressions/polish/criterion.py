@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jaxsr.expressions.polish.algebra import GROUP, VARIABLE, Sum
+from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, VARIABLE, Sum
 from jaxsr.expressions.polish.constants import (
     EXPONENTS,
     ONE,
@@ -19,8 +19,10 @@ from jaxsr.expressions.polish.constants import (
 )
 
 _TERM = 1.0
-_ATOMS = {VARIABLE: 3.0, GROUP: 0.7}
-_FUNCTION = 3.5
+# What laws seldom hold costs more: the rarer functions, and one function inside another.
+_ATOMS = {VARIABLE: 3.0, GROUP: 0.7, "tanh": 4.7, "asin": 5.0, "acos": 5.0, "pow": 5.0}
+_FUNCTION, _NESTED = 3.5, 1.5
+_NOT_FUNCTIONS = (VARIABLE, GROUP, TEMPLATE)
 _ORIGIN = 1.0
 _MINUS = 0.05
 _WRITTEN_ONE = 0.8
@@ -44,6 +46,11 @@ def _exponent_cost(exponent: Constant) -> float:
     return WRITTEN_CONSTANT + 0.5 if exponent.free else EXPONENTS.get(abs(exponent.value), 7.0)
 
 
+def _has_function(form: Sum) -> bool:
+    atoms = (atom for factors, _ in form for atom, _ in factors)
+    return any(a.name not in _NOT_FUNCTIONS or any(map(_has_function, a.arguments)) for a in atoms)
+
+
 @lru_cache(maxsize=4096)
 def length(form: Sum) -> float:
     """The cost of the structure. What a sum's terms or a term's factors share is counted once."""
@@ -55,17 +62,17 @@ def length(form: Sum) -> float:
         for atom, exponent in factors:
             total += _ATOMS.get(atom.name, _FUNCTION) + _MINUS * (exponent.value < 0)
             total += _ORIGIN * bool(atom.origin) + sum(map(length, atom.arguments))
+            if atom.name not in _NOT_FUNCTIONS:
+                total += _NESTED * any(map(_has_function, atom.arguments))
             if atom.name == GROUP and not is_integer(exponent):
                 total += _UNSCALED_ROOT * (atom.arguments[0][0] != ((), ONE))
     return total
 
 
 def _linear_rebate(form: Sum, columns: int) -> float:
-    """Multiples of several columns are described more briefly as one subset of the columns."""
-    count = sum(
-        c.free and len(factors) == 1 and factors[0][0].name == VARIABLE and factors[0][1] == ONE
-        for factors, c in form
-    )
+    """Multiples of several columns, or of powers of them, are named more briefly as one subset."""
+    lone = (factors[0][0] for factors, c in form if c.free and len(factors) == 1)
+    count = len({atom.column for atom in lone if atom.name == VARIABLE})
     apart = count * (_TERM + _ATOMS[VARIABLE] + WRITTEN_CONSTANT + PARAMETER)
     return max(apart - _LINEAR_BLOCK - math.log(math.comb(columns, count) or 1), 0.0)
 

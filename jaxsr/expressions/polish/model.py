@@ -42,6 +42,16 @@ class Model:
         return len(self.solution.parameters)
 
     @property
+    def merit(self) -> float:
+        """The score without the charge for an excess, which pruning may yet remove."""
+        return self.score - (_BREACH_COST + _OVERSIZE_COST * self.excess if self.excess else 0)
+
+    @property
+    def cost_per_parameter(self) -> float:
+        """What a parameter more or less is likely to cost in precision."""
+        return self.precision_cost / self.count if self.count else criterion.PARAMETER
+
+    @property
     def loss(self) -> float:
         """The weighted mean loss on the sample."""
         return self.sample.loss(self.solution.values)

@@ -31,11 +31,11 @@ def has_spike(model: Model) -> bool:
     return False
 
 
-def is_called_for(model: Model, rival: Model) -> bool:
+def is_called_for(model: Model, rival: Model, is_brittle: bool) -> bool:
     """Whether the model is worth its length beside a rival, bar the rows where it gains most."""
     own = model.solution.residual**2
     other = np.nan_to_num(model.target.residual(rival.solution.values) ** 2, nan=np.inf)
-    kept = np.argsort(other - own)[: -_strays(model.sample)]
+    kept = np.argsort(other - own)[: -_strays(model.sample) - is_brittle * min(len(own) // 25, 12)]
     if not len(kept):
         return False
     floor = model.target.floor

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsr.expressions.polish import algebra, criterion
 from jaxsr.expressions.polish.algebra import GROUP, Atom, Sum, add, fitted, multiply, power
-from jaxsr.expressions.polish.constants import ONE, ZERO, Constant
+from jaxsr.expressions.polish.constants import HALF, ONE, TWO, ZERO, Constant, raised
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.sensitivity import Proposal, refit_directions
 from jaxsr.expressions.polish.traversal import (
     columns,
     factors_of,
@@ -65,8 +67,14 @@ def _stand_ins(atom: Atom, exponent: Constant, sample: Sample) -> Iterator[Sum]:
                 yield power(argument, exponent)
     if atom.name == "abs":
         yield power(algebra.negate(atom.arguments[0]), exponent)
+    # The root or the logarithm of a square, where the sign never mattered.
+    if atom.name == "log" and len(square := atom.arguments[0]) == 1:
+        if all(p.value % 2 == 0 or a.positive for a, p in square[0].factors):
+            halves = [(a, Constant(p.value / 2, p.free)) for a, p in square[0].factors]
+            root = algebra.product(raised(square[0].coefficient, HALF), halves)
+            for signed in (root, algebra.negate(root)):
+                yield power(algebra.scale(algebra.apply("log", signed), TWO), exponent)
     if atom.name == GROUP and len(inner_form := atom.arguments[0]) == 1:
-        # The root of a square, where the sign never mattered.
         powers = [(a, Constant(p.value * exponent.value)) for a, p in inner_form[0].factors]
         if not exponent.free and all(p.value.is_integer() for _, p in powers):
             yield algebra.product(ONE, powers)
@@ -111,13 +119,8 @@ class _Screen:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        solution = model.solution
-        slope = model.target.slope(solution.values)
-        # A refit could also change the scale and the offset.
-        directions = np.vstack([solution.jacobian, slope * solution.values, slope]).T
-        directions = np.nan_to_num(directions / np.abs(directions).max(axis=0))
-        self._basis, self._triangle = np.linalg.qr(directions)
-        self._names = np.abs(solution.parameters).tolist()
+        self._basis, self._triangle = np.linalg.qr(refit_directions(model))
+        self._names = np.abs(model.solution.parameters).tolist()
         self._spans: dict[tuple[bool, ...], np.ndarray] = {}
 
     def _span(self, kept: tuple[bool, ...]) -> np.ndarray:
@@ -146,22 +149,39 @@ class _Screen:
         return price(refitted), price(raw)
 
 
-def pruned_forms(model: Model, fitter: Fitter, at_any_price: bool = False) -> list[Sum]:
-    """The prunings that may shorten the description, likeliest first."""
-    sample, screen, ranked = model.sample, _Screen(model), []
-    per_parameter = model.precision_cost / model.count if model.count else criterion.PARAMETER
+class _Pruning(NamedTuple):
+    form: Sum
+    saving: float  # In length.
+    least_price: float  # In misfit.
+    price: float
+
+
+def _priced(model: Model, fitter: Fitter) -> Iterator[_Pruning]:
+    sample, screen = model.sample, _Screen(model)
     before = criterion.length(model.form) + model.precision_cost
     for form in dict.fromkeys(variants(model.form, lambda part: _prunings(part, sample))):
         length = criterion.length(form)
         fitter.charge(2 * length)
         fitter.charge(length, sample.rows)
         # New constants may yet snap, so only those that go are counted.
-        saving = before - length - per_parameter * min(len(parameters(form)), model.count)
-        if saving > 0:
+        count = min(len(parameters(form)), model.count)
+        if (saving := before - length - model.cost_per_parameter * count) > 0:
             refitted, raw = screen.prices(form)
-            price = refitted + 0.05 * raw
-            if at_any_price and price < math.inf:
-                ranked.append((price / saving, form))
-            elif refitted < saving + 5:
-                ranked.append((price - saving, form))
-    return [form for _, form in sorted(ranked, key=lambda pair: pair[0])]
+            if raw < math.inf:
+                yield _Pruning(form, saving, refitted, refitted + 0.05 * raw)
+
+
+def pruned_forms(model: Model, fitter: Fitter, at_any_price: bool = False) -> list[Sum]:
+    """The prunings that may shorten the description, likeliest first; or all, best value first."""
+    if at_any_price:
+        return [p.form for p in sorted(_priced(model, fitter), key=lambda p: p.price / p.saving)]
+    hopeful = (p for p in _priced(model, fitter) if p.least_price < p.saving + 5)
+    return [p.form for p in sorted(hopeful, key=lambda p: p.price - p.saving)]
+
+
+def prunings(model: Model, fitter: Fitter) -> list[Proposal]:
+    """All prunings, best value first."""
+    ranked = sorted(
+        _priced(model, fitter), key=lambda p: (p.least_price + 0.1 * p.price) / p.saving
+    )
+    return [Proposal(model.merit + p.least_price - p.saving, p.form) for p in ranked]

@@ -119,14 +119,15 @@ class Simplifier:
     def simplify(self, model: Model, patience: int = 3) -> Model:
         """`patience` is how many forms the search among identities may try without a gain."""
         model = self.prune(model)
-        while better := self._first_better(model, self._reshaped(model, patience), snap=True):
+        while better := self._first_better(model, self.rewritten(model, patience), snap=True):
             model = self.prune(better)
         return model
 
-    def _reshaped(self, model: Model, patience: int) -> Iterator[Sum]:
+    def rewritten(self, model: Model, patience: int = 2) -> Iterator[Sum]:
+        """Equal forms that are shorter, or may become so."""
         if self._fitter.work > self._deadline:
             return
-        per_parameter = model.precision_cost / model.count if model.count else 30.0
+        per_parameter = model.cost_per_parameter if model.count else 30.0
         yield from shorter_forms(model.form, per_parameter, self._fitter, patience)[:3]
         # These are longer, but may have terms that turn out to vanish.
         if model.count > 1:

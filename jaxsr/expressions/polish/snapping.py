@@ -49,6 +49,9 @@ class _Posterior:
         self._made: dict[int, _Snap] = {}
         exponents = {abs(p.value) for s in sums(model.form) for t in s for _, p in t.factors}
         self._outer = {abs(term.coefficient.value) for term in model.form}
+        atoms = (atom for s in sums(model.form) for t in s for atom, _ in t.factors)
+        growths = (atom.arguments[0] for atom in atoms if atom.name == "exp")
+        self._rates = {abs(u[0].coefficient.value) for u in growths if len(u) == 1}
         self._is_exponent = [name in exponents for name in self._names]
 
     def options(self) -> list[_Snap]:
@@ -93,7 +96,8 @@ class _Posterior:
             yield sign, 0.0
         if precision > 2 * _COINCIDENCE_MARGIN:
             for form in closed_forms_between(size - 8 * error, size + 8 * error):
-                if form.cost + _COINCIDENCE_MARGIN < precision:
+                is_apt = not form.is_log or self._names[index] in self._rates
+                if is_apt and form.cost + _COINCIDENCE_MARGIN * (not form.is_log) < precision:
                     yield sign * form.value, form.cost
 
     def _price(self, deviations: float) -> float:

@@ -9,9 +9,12 @@ from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import column_ranges
 from jaxsr.expressions.losses import RowLoss
 from jaxsr.expressions.nodes import Node
+from jaxsr.expressions.polish import algebra
+from jaxsr.expressions.polish.algebra import VARIABLE, Atom
 from jaxsr.expressions.polish.rounding import FLOAT64_ERROR, Rounding, detect_rounding
 from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.targets import Noise, make_targets, noise_models
+from jaxsr.search.pool import round_origins
 
 _SMALL_ROWS, _LARGE_ROWS, _CHUNK_ROWS = 256, 8192, 32768
 _ROUNDING_ROWS = 500_000
@@ -41,6 +44,11 @@ class Table:
         extremes = _extreme_rows(X)
         self.ranges = column_ranges(X[extremes])
         self.positive = [low >= 0 for low, _ in self.ranges]
+        origins = round_origins(*np.array(self.ranges).T).tolist()
+        self.variables = [
+            algebra.lone(Atom(VARIABLE, (), k, self.positive[k] and not origin, origin))
+            for k, origin in enumerate(origins)
+        ]
         order = np.random.default_rng(0).choice(len(y), min(len(y), _LARGE_ROWS), replace=False)
         # A formula that is undefined somewhere is most often so at the end of a column's range.
         order = np.concatenate([order, extremes[~np.isin(extremes, order)]])

@@ -120,7 +120,7 @@ class TemplatePolisher(Polisher):
             loose = algebra.apply(TEMPLATE, *map(_loosened, _parts_of(self._form(parts))))
             small = self._table.small
             if model := self._fitter.fit(untied(loose, small), small, 20):
-                self._refine(self._upright(model), 1.0)
+                self._refiner.refine(self._upright(model), 1.0)
 
     def _upright(self, model: Model) -> Model:
         """The model without a pair of minus signs that cancel, as in `(-f)*(-g)`."""

@@ -1,7 +1,7 @@
 """Reading a formula into the normal form, and visiting or editing every part of it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from jaxsr.expressions.nodes import Apply, Node, Number, Variable
@@ -118,11 +118,28 @@ def factors_of(form: Sum) -> Iterator[tuple[Atom, Constant, Sum, Sum]]:
             yield atom, exponent, (Term(without(factors, j), coefficient),), others
 
 
+def places(form: Sum) -> Iterator[tuple[Sum, Callable[[Sum], Sum]]]:
+    """The sum and all those inside it, each with a function that puts another in its place."""
+    yield form, lambda changed: changed
+    for factor in factors_of(form):
+        for k, argument in enumerate(factor[0].arguments):
+            for part, put in places(argument):
+                yield part, partial(_with_argument, *factor, k, put)
+
+
+def _with_argument(
+    atom: Atom,
+    exponent: Constant,
+    rest: Sum,
+    others: Sum,
+    k: int,
+    put: Callable[[Sum], Sum],
+    changed: Sum,
+) -> Sum:
+    base = apply(atom.name, *atom.arguments[:k], put(changed), *atom.arguments[k + 1 :])
+    return add(others, multiply(rest, power(base, exponent)))
+
+
 def variants(form: Sum, move: Move) -> Iterator[Sum]:
     """The results of making `move` once, on the sum itself or on any inside it."""
-    yield from move(form)
-    for atom, exponent, rest, others in factors_of(form):
-        for k, argument in enumerate(atom.arguments):
-            for changed in variants(argument, move):
-                base = apply(atom.name, *atom.arguments[:k], changed, *atom.arguments[k + 1 :])
-                yield add(others, multiply(rest, power(base, exponent)))
+    return (put(changed) for part, put in places(form) for changed in move(part))

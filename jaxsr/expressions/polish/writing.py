@@ -103,7 +103,7 @@ class Writer:
             return call("sqrt", base)
         form = None if exponent.free else closed_form(exponent.value)
         lacks_fractions = "pow" in self.allowed and "div" not in self.allowed
-        if not form or form.pi_power or form.root or (form.denominator > 1 and lacks_fractions):
+        if not form or not form.is_rational or (form.denominator > 1 and lacks_fractions):
             return call("pow", base, Number(exponent.value))
         numerator = int(math.copysign(form.numerator, exponent.value))
         return call("pow", base, _fraction(numerator, form.denominator))
@@ -119,6 +119,11 @@ class Writer:
             return self.write(atom.arguments[0])
         if atom.name == "cos" and all(term.coefficient.value < 0 for term in atom.arguments[0]):
             return call("cos", self.write(algebra.negate(atom.arguments[0])))
+        if atom.name == "exp" and "pow" in self.allowed and len(atom.arguments[0]) == 1:
+            factors, rate = atom.arguments[0][0]
+            if not rate.free and (form := closed_form(rate.value)) and form.is_log:
+                exponent = (Term(factors, ONE if rate.value > 0 else MINUS_ONE),)
+                return call("pow", _integer(form.numerator), self.write(exponent))
         arguments = [self.write(argument) for argument in atom.arguments]
         if atom.name == "exp" and "exp" not in self.allowed:
             return call("pow", Number(math.e), *arguments)
@@ -152,6 +157,8 @@ def _quotient(above: list[Node], below: list[Node]) -> Node:
 def _spelled(form: ClosedForm) -> tuple[list[Node], list[Node]]:
     above: list[Node] = [_integer(form.numerator)] if form.numerator > 1 else []
     below: list[Node] = [_integer(form.denominator)] if form.denominator > 1 else []
+    if form.is_log:
+        return [call("log", *above)], []
     if form.pi_power:
         count = abs(form.pi_power)
         pi = _PI if count == 1 else call("pow", _PI, _integer(count))
