@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsr.estimators.traces import traced_once
 from jaxsr.search import steps
 from jaxsr.search.pool import Pool, make_pool, padded_columns
 from jaxsr.search.settings import Settings
@@ -49,8 +51,14 @@ def _compiled(settings: Settings, columns: int, device: jax.Device, batch: int) 
         first = jax.jit(init).lower(np.uint32(0), pool, np.int32(0))
         start = first.compile()
         state = start.out_info if settings.devices else first.out_info
-        step: Any = steps.step if batch == 1 else _step_together
-        step = step.lower(settings, *[state] * batch).compile()
+        if batch > 1:
+            step = _step_together.lower(settings, *[state] * batch).compile()
+        elif device.platform == "cpu" and (name := _name(settings)):
+            result = state, steps.Info(0, 0)
+            step = traced_once(partial(steps.step, settings), name, (state,), result)
+            step = step.lower(state).compile()
+        else:
+            step = steps.step.lower(settings, state).compile()
 
     def launch(*states: steps.State) -> tuple[Stepped, ...]:
         return (step(*states),) if batch == 1 else step(*states)
@@ -60,6 +68,15 @@ def _compiled(settings: Settings, columns: int, device: jax.Device, batch: int) 
             return jax.block_until_ready(launch(*states))
 
     return Program(start, launch_alone if settings.devices else launch, batch)
+
+
+def _name(settings: Settings) -> str | None:
+    """The settings as text, unless they hold the user's code or devices."""
+    operators = settings.engine.operators
+    if settings.descent or settings.devices or any(o.is_custom for o in operators):
+        return None
+    names: Any = tuple(operator.name for operator in operators)
+    return repr(replace(settings, engine=replace(settings.engine, operators=names)))
 
 
 @partial(jax.jit, static_argnums=0)
