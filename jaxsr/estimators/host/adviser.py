@@ -19,7 +19,7 @@ _FIRST_ROUND, _GROWTH = 3, 1.5
 # FFX takes longer, more so on wide tables, and its answer changes less: it has its own pace, and
 # after the first leg runs once a leg.
 _FFX_GROWTH = 4
-_MOST_PIECES = 6
+_MOST_PIECES = 7
 
 
 class Adviser:

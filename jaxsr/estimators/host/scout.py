@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from jaxsr.estimators.host.terminals import Terminals
-from jaxsr.expressions.nodes import Node, Number, call
+from jaxsr.expressions.nodes import call
 from jaxsr.expressions.polish import Candidate, Polisher
-from jaxsr.expressions.skeleton import join
+from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.search.hall import head_of
 from jaxsr.search.pool import NO_COLUMN
 from jaxsr.search.terms import POWER
 from jaxsr.trees.operators import Operator
-from jaxsr.trees.tensors import to_postfix
 
 # Charges for each node, in units of the hall's score, taken in turn. A low one finds the best
 # model of noisy data; a high one finds the short tree that is a law but for its constants.
@@ -55,8 +54,7 @@ class Scout:
         return code != hall.trees.code[place].tobytes() or hall.score[place] < score - 1
 
     def _candidate(self, hall: Any, place: tuple[int, int]) -> Candidate:
-        tokens = to_postfix(hall.trees.take(place), self._operators)
-        core = join([self._part(token) for token in tokens], ())
+        core = tree_to_node(hall.trees.take(place), self._operators, self._terminals.__getitem__)
         terms = [
             self._terminals[a]
             if b == NO_COLUMN
@@ -69,8 +67,3 @@ class Scout:
             core = core if is_power else call("mul", scale, core)
             terms = [scale, *(term if is_power else call("mul", scale, term) for term in terms)]
         return Candidate(core, "power" if is_power else "additive", tuple(terms))
-
-    def _part(self, token: str | int | float) -> Node | str:
-        if isinstance(token, str):
-            return token
-        return Number(token) if isinstance(token, float) else self._terminals[token]

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, VARIABLE, Sum
+from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, VARIABLE, Sum, split_offset
 from jaxsr.expressions.polish.constants import (
     EXPONENTS,
     ONE,
@@ -33,6 +33,7 @@ WRITTEN_CONSTANT = 1.2
 PARAMETER = 1.5
 # The outer coefficients carry the units of y, so an exact one needs evidence of its own.
 EXACT_SCALE = 3.0
+_TIED_OFFSET = 5.0  # That an intercept equals a slope is nearly always an accident of units.
 _LINEAR_BLOCK = 9.0
 _ONLY_COLUMN = 1.5  # Where a table has one column, naming it says nothing.
 
@@ -81,6 +82,10 @@ def structure_cost(form: Sum, rows: int, columns: int) -> float:
     """The length of a whole formula, raised where few rows make coincidences easy to find."""
     has_exact_scale = not form or any(not term.coefficient.free for term in form)
     rebate = _linear_rebate(form, columns)
+    offset, terms = split_offset(form)
+    rebate -= _TIED_OFFSET * (
+        offset.free and any(abs(c.value) == abs(offset.value) for _, c in terms)
+    )
     rebate += _ONLY_COLUMN * (columns == 1 and any(term.factors for term in form))
     return length(form) * (1 + 2 / rows) + EXACT_SCALE * has_exact_scale - rebate
 

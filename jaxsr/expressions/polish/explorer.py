@@ -20,6 +20,7 @@ from jaxsr.expressions.polish.reshaping import Reshaper
 from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.sensitivity import Proposal, sites
 from jaxsr.expressions.polish.simplifier import Simplifier, gauged
+from jaxsr.expressions.polish.symmetries import Slopes
 
 _OVERSHOOT = 8  # How many nodes past the limit a model may grow, to be pruned elsewhere.
 _MOST_WAITING, _MOST_PRUNINGS = 300, 6
@@ -107,11 +108,11 @@ class Explorer:
         fitter = self._fitter
         proposals = prunings(model, fitter)[:_MOST_PRUNINGS]
         if not model.excess:
-            found = list(sites(model))
+            found, slopes = list(sites(model)), Slopes(model)
             fitter.charge(5 * len(found) * criterion.length(model.form), self._sample.rows)
-            proposals += self._grower.proposals(model, found)
+            proposals += self._grower.proposals(model, found, slopes.quantities()[:4])
             if is_leading:
-                proposals += self._reshaper.proposals(model, found)
+                proposals += self._reshaper.proposals(model, found, slopes)
                 simplifier = Simplifier(fitter, fitter.work + _SETTLING_WORK)
                 proposals += [Proposal(model.merit - 1, f) for f in simplifier.rewritten(model)]
         for forecast, form in proposals:

@@ -46,11 +46,12 @@ class Grower:
         self._known: dict[Sum, list[_Function]] = {}
         self._one = _Function(algebra.constant(ONE), np.ones(sample.rows), -1)
 
-    def proposals(self, model: Model, sites: list[Site]) -> list[Proposal]:
+    def proposals(self, model: Model, sites: list[Site], quantities: list[Sum]) -> list[Proposal]:
+        """`quantities` are further variables, made of several columns."""
         residual = model.solution.residual
         basis = np.linalg.qr(refit_directions(model))[0].T
         residual = residual - (basis @ residual) @ basis
-        variables = self._likeliest_variables(model, residual)
+        variables = quantities + self._likeliest_variables(model, residual)
         functions = [self._one, *(f for x in variables for f in self._functions_of(x))]
         functions += self._logarithms(model, sites)
         carriers = list(self._carriers(sites, variables[:_MOST_PAIRED_COLUMNS]))
@@ -103,6 +104,7 @@ class Grower:
                 rate = 1 / values.std()
                 forms += [power(x, exponent) for exponent in (TWO, HALF, MINUS_ONE)]
                 forms += [apply("exp", multiply(fitted(k * rate), x)) for k in (-4, -1, 1)]
+                forms += [apply("sin", x), apply("cos", x)] if 0.1 < rate < 10 else []
                 steep = multiply(fitted(2 * rate), x)
                 forms += [apply("tanh", add(steep, fitted(-2 * rate * knot))) for knot in knots]
             self._known[x] = [function for form in forms for function in self._function(form)]

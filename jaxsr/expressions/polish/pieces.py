@@ -4,10 +4,11 @@ A look-alike is often the wrong function of the right quantity, such as `v/c` or
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Factor, Sum, Term
-from jaxsr.expressions.polish.constants import ONE, Constant
+from jaxsr.expressions.polish.constants import MINUS_ONE, ONE, Constant
 from jaxsr.expressions.polish.traversal import columns, sums
 
 
@@ -17,9 +18,12 @@ def pieces(form: Sum, tolerance: float = 0.06) -> Iterator[Sum]:
     Ratios of constants within the relative `tolerance` of a whole number count as that number.
     """
     for part in reversed(list(sums(form))):
-        groups = [
-            _product(term, unit, tolerance) for term in part for _, unit in _units(term, tolerance)
-        ]
+        pairs = combinations([(term,) for term in part if term.factors], 2)
+        ratios = (algebra.multiply(a, algebra.power(b, MINUS_ONE)) for a, b in pairs)
+        terms = (
+            [*part, *(ratio[0] for ratio in ratios if len(ratio) == 1)] if len(part) < 4 else part
+        )
+        groups = [_product(t, unit, tolerance) for t in terms for _, unit in _units(t, tolerance)]
         groups += [_sum(part, term.coefficient, tolerance) for term in part if term.factors]
         yield from (group for group in groups if len(columns(group)) > 1)
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxsr.expressions import nodes
 from jaxsr.expressions.expression import Expression
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.losses import RowLoss, bind_loss
@@ -22,7 +21,7 @@ from jaxsr.expressions.polish.pieces import pieces
 from jaxsr.expressions.polish.refiner import Refiner
 from jaxsr.expressions.polish.symmetries import Slopes
 from jaxsr.expressions.polish.table import Table
-from jaxsr.expressions.polish.traversal import columns, read
+from jaxsr.expressions.polish.traversal import read
 from jaxsr.expressions.polish.writing import Writer
 from jaxsr.expressions.precision import Ranges
 from jaxsr.trees.operators import Operator
@@ -174,18 +173,16 @@ class Polisher:
             self._refiner.explore(self.work + work)
 
     def pieces(self) -> list[Node]:
-        """Constant-free parts of the best models, those that most of them share first."""
+        """Constant-free parts of the best models, what the chosen one's slopes show, then those that most share."""
         votes: Counter[Node] = Counter()
         writer = self._fitter.writer
         with np.errstate(all="ignore"):
             for rank, record in enumerate(self._archive.contenders[:_VOTERS]):
                 for piece in dict.fromkeys(pieces(record.model.form)):
                     votes[writer.write(piece)] += _VOTERS + (_VOTERS - rank) * 2
-            if nodes.used_columns(self.leader):
-                slopes = Slopes(self._archive.leader.model)
-                for piece in [*slopes.sums(), *(u for _, u in slopes.products())]:
-                    votes[writer.write(piece)] += 4 * _VOTERS * (len(columns(piece)) > 1)
-        return [node for node, _ in (+votes).most_common() if writer.permits(node)]
+            found = map(writer.write, Slopes(self._archive.leader.model).quantities()[:3])
+            ranked = dict.fromkeys([*found, *(node for node, _ in votes.most_common())])
+        return list(filter(writer.permits, ranked))
 
     def _constant_model(self) -> Model:
         sample = self._table.large

@@ -15,13 +15,14 @@ from jaxsr.expressions.polish.curves import OUTER_POWERS, Curve, matches
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pieces import pieces
 from jaxsr.expressions.polish.sensitivity import Proposal, Site, proposal
+from jaxsr.expressions.polish.shapes import shapes
 from jaxsr.expressions.polish.symmetries import Slopes
 from jaxsr.expressions.polish.traversal import columns, parameters, without
 
-_MOST_BINS, _ROWS_PER_BIN, _MOST_QUANTITIES = 48, 4, 10
+_MOST_BINS, _ROWS_PER_BIN, _MOST_QUANTITIES = 40, 4, 10
 _SHORTEST_CURVE = 7.0  # In nats. What is no longer than this is left alone.
 _LOOSE = 0.2
-_WORK_OF_MATCHING = 45_000
+_WORK_OF_MATCHING = 110_000
 
 
 class Reshaper:
@@ -29,17 +30,11 @@ class Reshaper:
         self._fitter = fitter
         self._tried: set[object] = set()
 
-    def proposals(self, model: Model, sites: list[Site]) -> list[Proposal]:
+    def proposals(self, model: Model, sites: list[Site], slopes: Slopes) -> list[Proposal]:
         """Those of the one untried replacement that has most to gain."""
-        if not columns(model.form):
-            return []
-        slopes = Slopes(model)
-        found = [
-            *pieces(model.form, _LOOSE),
-            *slopes.sums(),
-            *map(algebra.lone, columns(model.form)),
-        ]
-        quantities = list(dict.fromkeys(found))[:_MOST_QUANTITIES]
+        found = sorted(dict.fromkeys(pieces(model.form, _LOOSE)), key=criterion.length)
+        singles = map(algebra.lone, columns(model.form))
+        quantities = dict.fromkeys([*found[:_MOST_QUANTITIES], *slopes.sums(), *singles])
         self._fitter.charge(2500)
         squares = float(model.solution.residual @ model.solution.residual)
         splits = [split for site in sites for u in quantities for split in _splits(site, u)]
@@ -81,7 +76,7 @@ class Reshaper:
         ]
         wanted = weights * (site.values - sample.values(others))
         for squares, function in matches(
-            curve, self._fitter.writer.allowed, np.array(costs), price
+            curve, shapes(self._fitter.writer.allowed), np.array(costs), price
         ):
             values = sample.values(term := multiply(scale, function(u)))
             if np.isfinite(factor := (values @ wanted) / (values**2 @ weights)):
@@ -109,14 +104,15 @@ def _length_of_function(form: Sum, scale: Sum, u: Sum) -> float:
 def _scale(term: Term, u: Sum) -> Sum:
     """The factors that cannot be functions of `u`, with simple exponents and the least of `u`."""
     own = set(columns(u))
-    scale = algebra.product(
-        ONE,
-        [
-            (atom, Constant(round(2 * min(max(exponent.value, -99), 99)) / 2))
-            for atom, exponent in term.factors
-            if not (atom.arguments and set(columns(algebra.lone(atom))) <= own)
-        ],
-    )
+    factors = []
+    for atom, exponent in term.factors:
+        if atom.name == "exp":
+            kept = tuple(t for t in atom.arguments[0] if not set(columns((t,))) <= own)
+            factors.append(algebra.apply("exp", kept))
+        elif not (atom.arguments and set(columns(algebra.lone(atom))) <= own):
+            simple = Constant(round(2 * min(max(exponent.value, -99), 99)) / 2)
+            factors.append(algebra.product(ONE, [(atom, exponent if atom.arguments else simple)]))
+    scale = multiply(*factors)
     exponents = dict(scale[0].factors) if len(scale) == 1 else {}
     shared = [(exponents[a], p) for a, p in u[0].factors if a in exponents and len(u) == 1]
     reduced = (multiply(scale, power(u, Constant(-p.value / q.value))) for p, q in shared)

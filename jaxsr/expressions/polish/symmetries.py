@@ -22,7 +22,7 @@ class Slopes:
         self._atoms = columns(model.form)[:_MOST_COLUMNS]
         table = [column[:_ROWS] for column in model.sample.columns]
         self._values = model.solution.values[:_ROWS]
-        self._x = np.array([table[atom.column] for atom in self._atoms])
+        self._x = np.reshape([table[atom.column] for atom in self._atoms], (-1, len(self._values)))
         self._slopes = np.zeros_like(self._x)
         for k, atom in enumerate(self._atoms):
             step = _STEP * np.maximum(np.abs(self._x[k]), 1e-9 * np.ptp(self._x[k]))
@@ -31,6 +31,10 @@ class Slopes:
         # No row may count for much more than the rest.
         self._weight = 1 / np.hypot(self._values, np.quantile(np.abs(self._values), 0.8) + 1e-300)
         self._slopes = np.nan_to_num(self._slopes * self._weight, posinf=0, neginf=0)
+
+    def quantities(self) -> list[Sum]:
+        found = [*self.sums(), *(u for _, u in self.products())]
+        return [quantity for quantity in found if len(columns(quantity)) > 1]
 
     def sums(self) -> Iterator[Sum]:
         """Differences and sums of two columns that seem to act only as such."""
