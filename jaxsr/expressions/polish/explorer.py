@@ -1,11 +1,12 @@
-"""A best-first search among the neighbours of the best models, on all the sample's rows.
+"""A best-first search among the neighbours of the best models.
 
-Evolution sees few rows, so it finds a model's outline. Its details are settled here.
+Evolution finds a model's outline from a few rows. Here its details are settled, one priced move at
+a time: a part is added, dropped or replaced.
 """
 
-import itertools
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +25,10 @@ from jaxsr.expressions.polish.symmetries import Slopes
 
 _OVERSHOOT = 8  # How many nodes past the limit a model may grow, to be pruned elsewhere.
 _MOST_WAITING, _MOST_PRUNINGS = 300, 6
-# In turn, how much it counts against a move to fall short of the leader, and not only of the
-# models of its size. The last fills in the front.
-_AMBITIONS = (1.0, 1.0, 1.0, 0.0)
 _SETTLING_WORK = 30_000
+# A move is worth making while it lags the best by less than these nats, these nats a row, and
+# the price of these nodes. Within a quarter of that, a model also gets the costlier moves.
+_REACH, _REACH_PER_ROW, _REACH_IN_NODES = 12.0, 0.005, 8
 
 
 class _Move(NamedTuple):
@@ -40,23 +41,31 @@ class _Move(NamedTuple):
 
 
 class Explorer:
-    """`keep` is shown every model that is fitted."""
+    """Moves are ranked by merit plus a price for each node, and the `prices` take turns.
+
+    A price is the fall in the logarithm of the squared error that a node must bring. With None,
+    a move is compared only with models no larger than itself, which fills in the front. `keep` is
+    shown each model that comes near to those.
+    """
 
     def __init__(
-        self, fitter: Fitter, sample: Sample, variables: list[Sum], keep: Callable[[Model], object]
+        self,
+        fitter: Fitter,
+        sample: Sample,
+        variables: list[Sum],
+        prices: Sequence[float | None],
+        keep: Callable[[Model], object],
     ) -> None:
-        self._fitter, self._sample, self._keep = fitter, sample, keep
+        self._fitter, self.sample, self._keep = fitter, sample, keep
         self._grower, self._reshaper = Grower(fitter, sample, variables), Reshaper(fitter)
-        self._max_size = fitter.limits.max_size
-        self._records = np.full(
-            self._max_size + _OVERSHOOT + 1, math.inf
-        )  # Merit, up to each size.
+        self._max_size, self._prices = fitter.limits.max_size, deque(prices)
+        # The best merit up to each size.
+        self._records = np.full(self._max_size + _OVERSHOOT + 1, math.inf)
         self._waiting: list[_Move] = []
         self._seen: set[object] = set()
-        self._ambitions = itertools.cycle(_AMBITIONS)
 
     def note(self, model: Model) -> None:
-        """Take a model as a starting point."""
+        """Take a model, fitted on this sample, as a starting point."""
         size = nodes.size(model.node)
         if size < len(self._records) and self._is_new((size, round(model.merit, 1))):
             if model.is_permitted or size > self._max_size:
@@ -65,51 +74,57 @@ class Explorer:
 
     def step(self) -> bool:
         """Make the most promising move. False if none is worth making."""
-        ambition, leader = next(self._ambitions), self._records[self._max_size]
-        reach = 12 + 0.005 * self._sample.rows
+        for _ in range(len(self._prices) if self._waiting else 0):
+            self._prices.rotate(-1)
+            lags = self._lags(self._prices[-1])
+            order = np.argsort(lags, kind="stable")
+            self._fitter.charge(100 + len(order) / 2)
+            if (lag := lags[order[0]]) < 1:
+                move, *self._waiting = (self._waiting[k] for k in order[:_MOST_WAITING])
+                if move.model:
+                    self._expand(move.model, lag < 0.25 and self._prices[-1] is not None)
+                else:
+                    self._fit(move.form)
+                return True
+        return False
 
-        def lag(move: _Move) -> float:
-            behind = move.merit - self._records[move.size]
-            if move.size > self._max_size:
-                # Only what is left of its gain after pruning counts.
-                return max(
-                    behind, 0.25 * (move.merit - leader) + 1 if move.merit > leader else behind / 4
-                )
-            return (1 - ambition) * behind + ambition * (move.merit - leader)
-
-        self._waiting.sort(key=lag)
-        del self._waiting[_MOST_WAITING:]
-        self._fitter.charge(100 + len(self._waiting))
-        if not self._waiting or lag(self._waiting[0]) > reach:
-            return ambition > 0 and bool(self._waiting)
-        move = self._waiting.pop(0)
-        if move.model:
-            self._expand(
-                move.model, is_leading=move.merit < leader + 3 and move.size <= self._max_size
-            )
-        else:
-            self._fit(move.form, leader)
-        return True
+    def _lags(self, price: float | None) -> np.ndarray:
+        """How far each waiting move is behind the best, as a share of the reach."""
+        merits, sizes = np.array([move[:2] for move in self._waiting]).T
+        behind, per_node = (
+            merits - self._records[sizes.astype(int)],
+            0.5 * self.sample.rows * (price or 0),
+        )
+        within = self._records[: self._max_size + 1]
+        lags = merits + per_node * sizes - np.min(within + per_node * np.arange(len(within)))
+        # A model beyond the limit will lose most of its lead to pruning.
+        lags = np.where(sizes > self._max_size, np.maximum(lags, behind / 4), lags)
+        reach = _REACH + _REACH_PER_ROW * self.sample.rows + _REACH_IN_NODES * per_node
+        return np.nan_to_num((behind if price is None else lags) / reach)
 
     def _is_new(self, key: object) -> bool:
         count = len(self._seen)
         self._seen.add(key)
         return len(self._seen) > count
 
-    def _fit(self, form: Sum, leader: float) -> None:
-        fitter, sample = self._fitter, self._sample
-        if model := fitter.fit(gauged(form, sample), sample, 8):
-            if model.merit < leader + 10:
-                self._keep(model)
-                model = Simplifier(fitter, fitter.work + _SETTLING_WORK).snap(model)
-            self._keep(model)
+    def _fit(self, form: Sum) -> None:
+        fitter, sample = self._fitter, self.sample
+        if (model := fitter.fit(gauged(form, sample), sample, 8)) is None:
+            return
+        record = self._records[min(nodes.size(model.node), len(self._records) - 1)]
+        if model.merit < record + _REACH:
+            snapped = Simplifier(fitter, fitter.work + _SETTLING_WORK).snap(model)
+            for each in dict.fromkeys([model, snapped]):
+                self._keep(each)
+            model = snapped
+        self.note(model)
 
     def _expand(self, model: Model, is_leading: bool) -> None:
         fitter = self._fitter
         proposals = prunings(model, fitter)[:_MOST_PRUNINGS]
         if not model.excess:
             found, slopes = list(sites(model)), Slopes(model)
-            fitter.charge(5 * len(found) * criterion.length(model.form), self._sample.rows)
+            fitter.charge(5 * len(found) * criterion.length(model.form), self.sample.rows)
             proposals += self._grower.proposals(model, found, slopes.quantities()[:4])
             if is_leading:
                 proposals += self._reshaper.proposals(model, found, slopes)

@@ -1,6 +1,7 @@
 """Decides how much work each candidate deserves, and offers the results to the archive."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -23,14 +24,20 @@ _WORK_LIMIT = 50_000
 # Below this relative variance, the small sample shows all that the large one would.
 _FAINT_NOISE = 1e-5
 _MEMORY = 4096
+# Of a node, for the two explorers. One looks on a few rows for the large gains that a law brings;
+# the other, on many rows, takes every gain that shortens the description.
+_PRICES_FOR_LAWS, _PRICES_FOR_ACCURACY = (0.08, 0.2, 0.08, None), (0.0, 0.0, 0.0, None)
 
 
 class Refiner:
     def __init__(self, table: Table, fitter: Fitter, archive: Archive) -> None:
         self._table, self._fitter, self._archive = table, fitter, archive
         self._results: dict[object, Node | None] = {}
-        self._explorer = Explorer(fitter, table.large, table.variables, self._keep_neighbour)
-        self._explorer.note(archive.leader.model)
+        explorer = partial(Explorer, fitter, variables=table.variables, keep=self._keep_neighbour)
+        self._for_laws = explorer(table.small, prices=_PRICES_FOR_LAWS)
+        self._for_accuracy = explorer(table.large, prices=_PRICES_FOR_ACCURACY)
+        self._for_accuracy.note(archive.leader.model)
+        self._spent = dict.fromkeys([self._for_laws, self._for_accuracy], 0)
 
     def polish(self, candidate: Candidate, effort: float) -> Node | None:
         if len(self._results) > _MEMORY:
@@ -46,9 +53,16 @@ class Refiner:
 
     def explore(self, until: float) -> None:
         """Try the neighbours of the best models, until the work reaches `until`."""
-        while self._fitter.work < until and not self.is_close(self._archive.leader.model):
-            if not self._explorer.step():
-                break
+        fitter, active = self._fitter, list(self._spent)
+        while active and fitter.work < until and not self._is_solved():
+            explorer, before = min(active, key=self._spent.__getitem__), fitter.work
+            if not explorer.step():
+                active.remove(explorer)
+            self._spent[explorer] += fitter.work - before
+
+    def _is_solved(self) -> bool:
+        leader = self._archive.leader.model
+        return self.is_close(leader) and is_no_accident(leader)
 
     def _first_fit(self, candidate: Candidate) -> Model | None:
         small = self._table.small
@@ -157,12 +171,14 @@ class Refiner:
         if not nodes.used_columns(model.node):
             return None
         fitter, large = self._fitter, self._table.large
+        if model.sample is self._table.small:
+            self._for_laws.note(model)
         final = model if model.sample is large else fitter.fit(model.form, large, 6)
         if final and isinstance(final.target, LossTarget) and self._may_lead(final):
             final = fitter.fit(final.form, large, 25)
         if final is None or not math.isfinite(final.score):
             return None
-        self._explorer.note(final)
+        self._for_accuracy.note(final)
         if not final.is_permitted:
             return None
         node = final.node
@@ -182,7 +198,7 @@ class Refiner:
     def _keep_neighbour(self, model: Model) -> None:
         if self.is_close(model) and (small := self._fitter.fit(model.form, self._table.small)):
             self._perfect(small, 1.0)
-        else:
+        elif model.sample is self._table.large or self._may_join_front(model, shrinkage=1):
             self.keep(model)
 
     def _keep_literally(self, candidate: Candidate) -> Node | None:

@@ -21,7 +21,7 @@ class Slopes:
     def __init__(self, model: Model) -> None:
         self._atoms = columns(model.form)[:_MOST_COLUMNS]
         table = [column[:_ROWS] for column in model.sample.columns]
-        self._values = model.solution.values[:_ROWS]
+        self._values = np.broadcast_to(model.solution.values, model.sample.rows)[:_ROWS]
         self._x = np.reshape([table[atom.column] for atom in self._atoms], (-1, len(self._values)))
         self._slopes = np.zeros_like(self._x)
         for k, atom in enumerate(self._atoms):
