@@ -10,6 +10,7 @@ from functools import partial
 import jax
 
 from jaxsr.engine.selection import default_device
+from jaxsr.estimators.batches import TARGETS_AT_ONCE
 from jaxsr.estimators.ffx.search import compile_ffx
 from jaxsr.estimators.host.adviser import HYBRID_OPTIONS
 from jaxsr.estimators.host.checkpoints import Milestone
@@ -23,11 +24,10 @@ from jaxsr.estimators.options import make_settings
 from jaxsr.expressions.polish.archive import NoFormulaError
 
 _CALLBACK_SECONDS = 0.25
-_LARGEST_BATCH = 8  # Of targets in one launch on an accelerator.
 
 
 def _batch_size(device: jax.Device, targets: int) -> int:
-    return 1 if device.platform == "cpu" else min(targets, _LARGEST_BATCH)
+    return 1 if device.platform == "cpu" else min(targets, TARGETS_AT_ONCE)
 
 
 def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
@@ -35,7 +35,13 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
     (first, controls), checked = tasks[0], time.perf_counter()
     checkpoint, constraints = controls.checkpoint, controls.limits.constraints
     # On a GPU, this compiles a check.
-    settings = make_settings(first.operators, first.max_size, optimizer=controls.optimizer)
+    settings = make_settings(
+        first.operators,
+        first.max_size,
+        optimizer=controls.optimizer,
+        columns=len(first.names),
+        targets=len(tasks),
+    )
     settings = replace(settings, rules=constraints.rules() if constraints else None)
     compile_seconds = time.perf_counter() - checked
     began = first.began - (checkpoint.seconds if checkpoint else 0)

@@ -117,10 +117,10 @@ class Pursuit:
         if self.polisher.exact and not is_interrupted:
             self.stopped = "exact"
 
-    def _explore(self, until: float) -> None:
+    def _explore(self, work: float) -> None:
         polisher = self._view.polisher
         before = polisher.work
-        polisher.explore(until - self._explored)
+        polisher.explore(work)
         self._explored += polisher.work - before
 
     def _polish(self, until: float, exact_until: float = 0) -> None:

@@ -7,7 +7,7 @@ from jaxsr.expressions.polish import Polisher
 
 # Polish is budgeted in the polisher's own count of work, which is roughly microseconds.
 _POLISH_PER_ROUND = 16_000
-_EXPLORING_PER_ROUND = 24_000
+_EXPLORING_PER_ROUND = 26_000
 _POLISH_OF_EXACT_TREES = 400_000
 _POLISH_AT_END = 250_000
 
@@ -47,7 +47,8 @@ class Progress:
 
     @property
     def exploring_allowance(self) -> float:
-        return _EXPLORING_PER_ROUND * (self.rounds - 2)
+        """For this step. Easy laws are found before there is any."""
+        return _EXPLORING_PER_ROUND / self._workers * (self.rounds >= 2)
 
     @property
     def closing_work(self) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxsr.expressions import nodes
 from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import Sum, add, fitted, multiply, power
+from jaxsr.expressions.polish.binning import Curve
 from jaxsr.expressions.polish.constants import EXPONENTS, ONE, Constant
 from jaxsr.expressions.polish.shapes import Function, Shape
 
@@ -24,14 +25,6 @@ _SCALE_COST, _OFFSET_COST = 6.0, 7.0
 _REFINED, _KEPT, _STEP = 150, 5, 1e-5
 
 Price = Callable[[np.ndarray], np.ndarray]  # The nats that a squared error costs.
-
-
-class Curve(NamedTuple):
-    """Values at some `u`. The squared error of other values is weighted by `mass`."""
-
-    u: np.ndarray
-    values: np.ndarray
-    mass: np.ndarray
 
 
 class Match(NamedTuple):

@@ -6,13 +6,14 @@ a time: a part is added, dropped or replaced.
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxsr.expressions import nodes
-from jaxsr.expressions.polish import criterion
+from jaxsr.expressions.nodes import Apply, Node, Number
 from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.growing import Grower
 from jaxsr.expressions.polish.model import Fitter, Model
@@ -25,19 +26,23 @@ from jaxsr.expressions.polish.symmetries import Slopes
 
 _OVERSHOOT = 8  # How many nodes past the limit a model may grow, to be pruned elsewhere.
 _MOST_WAITING, _MOST_PRUNINGS = 300, 6
-_SETTLING_WORK = 30_000
+_MOST_QUANTITIES = 4
+_PATIENCE = 1.0  # In nats: a model's costly moves wait for its cheap ones that promise a gain.
+# In the fitter's count of work.
+_SETTLING_WORK, _LONGEST_SPELL, _REWARD, _FULL_PURSE = 30_000, 60_000, 400_000, 1_200_000
+_FINE_GAIN = 0.06  # In nats a row.
 # A move is worth making while it lags the best by less than these nats, these nats a row, and
-# the price of these nodes. Within a quarter of that, a model also gets the costlier moves.
+# the price of these nodes. A costly move must lag by less than a third of that.
 _REACH, _REACH_PER_ROW, _REACH_IN_NODES = 12.0, 0.005, 8
 
 
 class _Move(NamedTuple):
-    """To fit a form or, if it has been fitted, to list the model's neighbours."""
+    """To fit a form, or to list some neighbours of a fitted one."""
 
     merit: float
     size: int
-    form: Sum
-    model: Model | None = None
+    make: Callable[[], None]
+    is_costly: bool = False
 
 
 class Explorer:
@@ -63,6 +68,7 @@ class Explorer:
         self._records = np.full(self._max_size + _OVERSHOOT + 1, math.inf)
         self._waiting: list[_Move] = []
         self._seen: set[object] = set()
+        self._purse = 0.0
 
     def note(self, model: Model) -> None:
         """Take a model, fitted on this sample, as a starting point."""
@@ -70,27 +76,37 @@ class Explorer:
         if size < len(self._records) and self._is_new((size, round(model.merit, 1))):
             if model.is_permitted or size > self._max_size:
                 self._records[size:] = np.minimum(self._records[size:], model.merit)
-            self._waiting.append(_Move(model.merit, size, model.form, model))
+            self._queue(model.merit, model, self._expand)
 
-    def step(self) -> bool:
-        """Make the most promising move. False if none is worth making."""
+    def spend(self, work: float, is_done: Callable[[], bool]) -> None:
+        """Add `work` to the purse, and make the most promising moves while that lasts."""
+        fitter, began = self._fitter, self._fitter.work
+        self._purse = min(self._purse + work, _FULL_PURSE)
+        while self._purse > 0 and fitter.work < began + _LONGEST_SPELL and not is_done():
+            if (move := self._next()) is None:
+                self._purse = min(self._purse, work)
+                return
+            before, record = fitter.work, self._records[self._max_size]
+            move.make()
+            gain = record - self._records[self._max_size]
+            # Evolution cannot see so fine a gain on its few rows, so here is the place for work.
+            is_fine = 1 < gain < _FINE_GAIN * self.sample.rows and 0 in self._prices
+            self._purse += _REWARD * is_fine - (fitter.work - before)
+
+    def _next(self) -> _Move | None:
         for _ in range(len(self._prices) if self._waiting else 0):
             self._prices.rotate(-1)
             lags = self._lags(self._prices[-1])
             order = np.argsort(lags, kind="stable")
             self._fitter.charge(100 + len(order) / 2)
-            if (lag := lags[order[0]]) < 1:
+            if lags[order[0]] < 1:
                 move, *self._waiting = (self._waiting[k] for k in order[:_MOST_WAITING])
-                if move.model:
-                    self._expand(move.model, lag < 0.25 and self._prices[-1] is not None)
-                else:
-                    self._fit(move.form)
-                return True
-        return False
+                return move
+        return None
 
     def _lags(self, price: float | None) -> np.ndarray:
         """How far each waiting move is behind the best, as a share of the reach."""
-        merits, sizes = np.array([move[:2] for move in self._waiting]).T
+        merits, sizes, is_costly = np.array([(*m[:2], m.is_costly) for m in self._waiting]).T
         behind, per_node = (
             merits - self._records[sizes.astype(int)],
             0.5 * self.sample.rows * (price or 0),
@@ -100,7 +116,8 @@ class Explorer:
         # A model beyond the limit will lose most of its lead to pruning.
         lags = np.where(sizes > self._max_size, np.maximum(lags, behind / 4), lags)
         reach = _REACH + _REACH_PER_ROW * self.sample.rows + _REACH_IN_NODES * per_node
-        return np.nan_to_num((behind if price is None else lags) / reach)
+        lags = np.where(is_costly, np.inf, behind) if price is None else lags
+        return np.nan_to_num(lags * np.where(is_costly, 3, 1) / reach)
 
     def _is_new(self, key: object) -> bool:
         count = len(self._seen)
@@ -119,34 +136,41 @@ class Explorer:
             model = snapped
         self.note(model)
 
-    def _expand(self, model: Model, is_leading: bool) -> None:
-        fitter = self._fitter
-        proposals = prunings(model, fitter)[:_MOST_PRUNINGS]
+    def _expand(self, model: Model) -> None:
+        proposals = prunings(model, self._fitter)[:_MOST_PRUNINGS]
         if not model.excess:
-            found, slopes = list(sites(model)), Slopes(model)
-            fitter.charge(5 * len(found) * criterion.length(model.form), self.sample.rows)
-            proposals += self._grower.proposals(model, found, slopes.quantities()[:4])
-            if is_leading:
-                proposals += self._reshaper.proposals(model, found, slopes)
-                simplifier = Simplifier(fitter, fitter.work + _SETTLING_WORK)
-                proposals += [Proposal(model.merit - 1, f) for f in simplifier.rewritten(model)]
-        for forecast, form in proposals:
-            if not math.isfinite(forecast):
-                continue
-            node = fitter.writer.write(form)
-            fitter.charge(3 * (size := nodes.size(node)))
-            if size < len(self._records) and fitter.writer.permits(node):
+            quantities = Slopes(model).quantities()[:_MOST_QUANTITIES]
+            proposals += self._grower.proposals(model, sites(model, self._fitter), quantities)
+            self._queue(model.merit + _PATIENCE, model, self._rewrite)
+        self._propose(proposals)
+
+    def _rewrite(self, model: Model) -> None:
+        simplifier = Simplifier(self._fitter, self._fitter.work + _SETTLING_WORK)
+        self._propose(Proposal(model.merit - 1, form) for form in simplifier.rewritten(model))
+        self._reshape(model)
+
+    def _reshape(self, model: Model) -> None:
+        least_gain = 1 + 1.5 * (self._prices[-1] or 0) * self.sample.rows
+        if proposals := self._reshaper.proposals(model, sites(model, self._fitter), least_gain):
+            self._propose(proposals)
+            self._queue(model.merit + 2 * _PATIENCE, model, self._reshape)
+
+    def _queue(self, merit: float, model: Model, action: Callable[[Model], None]) -> None:
+        self._waiting.append(
+            _Move(merit, nodes.size(model.node), partial(action, model), action != self._expand)
+        )
+
+    def _propose(self, proposals: Iterable[Proposal]) -> None:
+        writer = self._fitter.writer
+        for forecast, form in filter(lambda proposal: math.isfinite(proposal.forecast), proposals):
+            node = writer.write(form)
+            self._fitter.charge(3 * (size := nodes.size(node)))
+            if size < len(self._records) and writer.permits(node):
                 if self._is_new((_outline(node), round(forecast / 4))):
-                    self._waiting.append(_Move(forecast, size, form))
+                    self._waiting.append(_Move(forecast, size, partial(self._fit, form)))
 
 
-def _outline(node: nodes.Node) -> tuple[object, ...]:
+def _outline(formula: Node) -> tuple[object, ...]:
     """The formula without its decimals."""
-    return tuple(
-        n.name
-        if isinstance(n, nodes.Apply)
-        else None
-        if isinstance(n, nodes.Number) and not n.exact
-        else n
-        for n in nodes.walk(node)
-    )
+    kept = (n for n in nodes.walk(formula) if not isinstance(n, Number) or n.exact)
+    return tuple(n.name if isinstance(n, Apply) else n for n in kept)

@@ -8,6 +8,7 @@ from jaxsr.expressions.polish import algebra
 from jaxsr.expressions.polish.algebra import GROUP, Atom, Factor
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.sample import Sample
+from jaxsr.expressions.polish.sensitivity import refit_directions
 from jaxsr.expressions.polish.traversal import sums
 
 
@@ -33,14 +34,18 @@ def has_spike(model: Model) -> bool:
 
 def is_called_for(model: Model, rival: Model, is_brittle: bool) -> bool:
     """Whether the model is worth its length beside a rival, bar the rows where it gains most."""
-    own = model.solution.residual**2
-    other = np.nan_to_num(model.target.residual(rival.solution.values) ** 2, nan=np.inf)
-    kept = np.argsort(other - own)[: -_strays(model.sample) - is_brittle * min(len(own) // 25, 12)]
-    if not len(kept):
+    own = model.solution.residual
+    other = np.nan_to_num(model.target.residual(rival.solution.values), nan=1e100)
+    strays = _strays(model.sample) + is_brittle * min(len(own) // 25, 12)
+    kept = np.argsort(other**2 - own**2)[:-strays]
+    if len(kept) <= rival.count + 2:
         return False
-    floor = model.target.floor
-    gain = 0.5 * len(kept) * math.log((other[kept].mean() + floor) / (own[kept].mean() + floor))
-    return gain > (model.score - model.misfit) - (rival.score - rival.misfit)
+    # The rows that are left out have dragged the rival's constants.
+    directions = refit_directions(rival)[kept]
+    other = other[kept] - directions @ np.linalg.lstsq(directions, other[kept], rcond=None)[0]
+    variances = (np.mean(errors**2) + model.target.floor for errors in (other, own[kept]))
+    gain = 0.5 * len(kept) * np.subtract(*map(math.log, variances))
+    return bool(gain > (model.score - model.misfit) - (rival.score - rival.misfit))
 
 
 def _strays(sample: Sample) -> int:

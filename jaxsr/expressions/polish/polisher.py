@@ -168,9 +168,9 @@ class Polisher:
             self._refiner.prune(candidate)
 
     def explore(self, work: float) -> None:
-        """Spend up to this much work on the neighbours of the best formulas."""
+        """Try the neighbours of the best formulas, for about this much work; more while it pays."""
         with np.errstate(all="ignore"):
-            self._refiner.explore(self.work + work)
+            self._refiner.explore(work)
 
     def pieces(self) -> list[Node]:
         """Constant-free parts of the best models, what the chosen one's slopes show, then those that most share."""

@@ -37,7 +37,6 @@ class Refiner:
         self._for_laws = explorer(table.small, prices=_PRICES_FOR_LAWS)
         self._for_accuracy = explorer(table.large, prices=_PRICES_FOR_ACCURACY)
         self._for_accuracy.note(archive.leader.model)
-        self._spent = dict.fromkeys([self._for_laws, self._for_accuracy], 0)
 
     def polish(self, candidate: Candidate, effort: float) -> Node | None:
         if len(self._results) > _MEMORY:
@@ -51,14 +50,9 @@ class Refiner:
         if model := self._first_fit(candidate):
             self.keep(self._simplifier(2 * _WORK_LIMIT).prune(model))
 
-    def explore(self, until: float) -> None:
-        """Try the neighbours of the best models, until the work reaches `until`."""
-        fitter, active = self._fitter, list(self._spent)
-        while active and fitter.work < until and not self._is_solved():
-            explorer, before = min(active, key=self._spent.__getitem__), fitter.work
-            if not explorer.step():
-                active.remove(explorer)
-            self._spent[explorer] += fitter.work - before
+    def explore(self, work: float) -> None:
+        for explorer in (self._for_laws, self._for_accuracy):
+            explorer.spend(work / 2, self._is_solved)
 
     def _is_solved(self) -> bool:
         leader = self._archive.leader.model

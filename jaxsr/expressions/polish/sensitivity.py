@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxsr.expressions.polish import criterion
 from jaxsr.expressions.polish.algebra import Sum, add, fitted
-from jaxsr.expressions.polish.model import Model
+from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.traversal import parameters, places
 
 
@@ -24,7 +24,14 @@ class Proposal(NamedTuple):
     form: Sum
 
 
-def sites(model: Model) -> Iterator[Site]:
+def sites(model: Model, fitter: Fitter) -> list[Site]:
+    """The whole form first."""
+    found = list(_sites(model))
+    fitter.charge(5 * len(found) * criterion.length(model.form), model.sample.rows)
+    return found
+
+
+def _sites(model: Model) -> Iterator[Site]:
     sample, whole = model.sample, model.solution.values
     slope = model.target.slope(whole)
     for part, put in places(model.form):

@@ -36,15 +36,17 @@ class Slopes:
         found = [*self.sums(), *(u for _, u in self.products())]
         return [quantity for quantity in found if len(columns(quantity)) > 1]
 
-    def sums(self) -> Iterator[Sum]:
-        """Differences and sums of two columns that seem to act only as such."""
-        for (a, first), (b, second) in combinations(zip(self._atoms, self._slopes, strict=True), 2):
+    def sums(self) -> list[Sum]:
+        """Differences and sums of two columns that seem to act only as such, likeliest first."""
+        found, elastic = [], self._slopes * self._x
+        for (j, a), (k, b) in combinations(enumerate(self._atoms), 2):
             for sign in (-1.0, 1.0):
-                gap = np.linalg.norm(first - sign * second)
-                if gap < _TOLERANCE * np.linalg.norm(first + sign * second):
-                    yield algebra.add(
-                        algebra.lone(a), algebra.scale(algebra.lone(b), Constant(sign))
-                    )
+                gap = _gap(self._slopes[j], sign * self._slopes[k])
+                # Columns of like size that act as a product would pass too.
+                if gap < min(_TOLERANCE, _gap(elastic[j], sign * elastic[k])):
+                    second = algebra.scale(algebra.lone(b), Constant(sign))
+                    found.append((gap, algebra.add(algebra.lone(a), second)))
+        return [total for _, total in sorted(found)]
 
     def products(self) -> Iterator[tuple[Sum, Sum]]:
         """Products `scale` and `u`, if the model is near to `scale` times a function of `u`."""
@@ -67,6 +69,10 @@ class Slopes:
                         _product(self._atoms, np.round(unit * rest) / unit),
                         _product(self._atoms, powers),
                     )
+
+
+def _gap(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.linalg.norm(a - b) / np.linalg.norm(a + b))
 
 
 def _product(atoms: list[Atom], powers: np.ndarray) -> Sum:
