@@ -9,6 +9,7 @@ from jaxsr.estimators.host import adviser
 from jaxsr.estimators.host.terminals import Terminals
 from jaxsr.expressions.nodes import Number, evaluate
 from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.search.pool import FEATURE_SLOTS, NO_COLUMN, make_pool, pooled_rows
 from jaxsr.trees.operators import resolve_operators
 
@@ -30,7 +31,7 @@ def test_many_terms_among_many_columns():
 
 def test_a_look_alike_gives_up_the_quantity_inside_it():
     y = X[:, 2] / np.sqrt(1 - (X[:, 0] / (3 * X[:, 1])) ** 2)
-    polisher = Polisher(X, y, None, NAMES, resolve_operators(None), 40)
+    polisher = Polisher(X, y, None, NAMES, resolve_operators(None), Limits(40))
     polisher.add(Candidate(node("x2*cos(0.4*(x0/x1)**1.01)**-0.8"), "additive"))
     assert not polisher.exact
     assert "x0/x1" in [str(jaxsr.Expression(piece, NAMES)) for piece in polisher.pieces()]

@@ -30,12 +30,19 @@ class Effort:
     def seconds(self) -> float:
         return time.perf_counter() - self.job.began - self._compile_seconds
 
-    def compile(self, work: Callable[[], T]) -> T | None:
-        """The result of `work`, with the clock stopped, or None as soon as Ctrl-C is pressed."""
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Stops the clock."""
         began = time.perf_counter()
-        code = unless_interrupted(work, self.interrupt)
+        yield
         self._compile_seconds += time.perf_counter() - began
-        return code
+
+    def compile(
+        self, work: Callable[[], T], beside: Callable[[], object] | None = None
+    ) -> T | None:
+        """The result of `work`, with the clock stopped, or None as soon as Ctrl-C is pressed."""
+        with self.compiling():
+            return unless_interrupted(work, self.interrupt, beside)
 
     def cut_short(self, reserve: float = 0.0) -> str | None:
         """Why the work must end, if it must, so as to leave `reserve` seconds for more."""

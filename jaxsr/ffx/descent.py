@@ -9,6 +9,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxsr.trees.host import host_device
+from jaxsr.trees.indexing import at, bucket
+
 _SMALLEST_WIDTH = 128
 _ORDERS, _SWEEPS_PER_ORDER = 64, 4
 # Each coordinate overshoots its own minimum by this factor, which speeds correlated columns up.
@@ -46,7 +49,7 @@ def solve_paths(moments: Moments, l1: Any, l2: Any, limits: Limits) -> Any:
     limits = Limits(float(limits.tolerance), int(limits.sweeps), int(limits.active))
     with jax.enable_x64(True), jax.ensure_compile_time_eval():
         padded = Moments(gram, cross, np.float64(moments.variance))
-        fixed = jax.device_put((padded, _orders(count, width)), _host())
+        fixed = jax.device_put((padded, _orders(count, width)), host_device())
         paths = [
             solve(fixed[0], a, b, fixed[1], count, limits) for a, b in zip(l1, l2, strict=True)
         ]
@@ -54,13 +57,13 @@ def solve_paths(moments: Moments, l1: Any, l2: Any, limits: Limits) -> Any:
 
 
 def padded_width(count: int) -> int:
-    return max(_SMALLEST_WIDTH, 1 << (count - 1).bit_length())
+    return bucket(count, _SMALLEST_WIDTH)
 
 
 @cache
 def compiled_path(width: int, steps: int) -> Any:
     """The float64 solver of one path."""
-    with jax.enable_x64(True), jax.default_device(_host()):
+    with jax.enable_x64(True), jax.default_device(host_device()):
         moments = Moments(np.zeros((width, width)), np.zeros(width), np.float64(0))
         penalties, orders = np.zeros(steps), _orders(width, width)
         lowered = jax.jit(_path).lower(moments, penalties, penalties, orders, 0, Limits(0.0, 0, 0))
@@ -68,14 +71,6 @@ def compiled_path(width: int, steps: int) -> Any:
 
 
 @cache
-def _host() -> jax.Device:
-    """The CPU, if JAX may use it: one coordinate at a time is no work for an accelerator."""
-    try:
-        return jax.local_devices(backend="cpu")[0]
-    except RuntimeError:
-        return jax.local_devices()[0]
-
-
 @cache
 def _orders(count: int, width: int) -> np.ndarray:
     """Fixed shuffles. On correlated columns, one cyclic order needs many times more sweeps."""
@@ -103,18 +98,14 @@ class _Point(NamedTuple):
     slope: Array  # cross - gram @ w
 
 
-def _at(array: Array, index: Array) -> Array:
-    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
-
-
 def _moved(point: _Point, gram: Array, j: Array, new: Array) -> _Point:
     """The point with coefficient `j` at `new`. One that stays put, as most zeros do, is free."""
-    step = new - _at(point.w, j)
+    step = new - at(point.w, j)
 
     # With both updates in the branch, XLA makes them in place, within one native loop.
     def move(point: _Point) -> _Point:
         w = lax.dynamic_update_index_in_dim(point.w, new, j, 0, allow_negative_indices=False)
-        return _Point(w, point.slope - step * _at(gram, j))
+        return _Point(w, point.slope - step * at(gram, j))
 
     return lax.cond(step != 0, move, lambda point: point, point)
 
@@ -147,12 +138,12 @@ def _path(
         is_open = jnp.count_nonzero(last.w) <= limits.active
 
         def sweep(state: tuple[_Point, Array]) -> tuple[_Point, Array]:
-            order = _at(orders, state[1] // _SWEEPS_PER_ORDER % _ORDERS)
+            order = at(orders, state[1] // _SWEEPS_PER_ORDER % _ORDERS)
 
             def update(i: Array, point: _Point) -> _Point:
-                j = _at(order, i)
-                pull = _at(point.slope, j) + _at(curvature, j) * _at(point.w, j)
-                return _moved(point, gram, j, (pull - jnp.clip(pull, -l1, l1)) * _at(inverse, j))
+                j = at(order, i)
+                pull = at(point.slope, j) + at(curvature, j) * at(point.w, j)
+                return _moved(point, gram, j, (pull - jnp.clip(pull, -l1, l1)) * at(inverse, j))
 
             return lax.fori_loop(0, count, update, state[0]), state[1] + 1
 

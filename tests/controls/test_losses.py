@@ -7,6 +7,7 @@ from sklearn import metrics
 import jaxsr
 from jaxsr.expressions.losses import bind_loss
 from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.trees.operators import resolve_operators
 
 rng = np.random.default_rng(0)
@@ -47,7 +48,9 @@ CASES = {
 def test_constants_are_optimal_for_the_loss(case):
     loss, y, sigma, oracle = CASES[case]
     y, operators = y.astype(float), resolve_operators(None)
-    polisher = Polisher(X, y, WEIGHTS, ["x0", "x1"], operators, 40, bind_loss(loss, y, sigma))
+    polisher = Polisher(
+        X, y, WEIGHTS, ["x0", "x1"], operators, Limits(40), bind_loss(loss, y, sigma)
+    )
     scale = 280.0 if case == "poisson" else 7.0
     polisher.restart([(jaxsr.parse(f"{scale}*exp(-0.4*x0)").root,)])
     polisher.add(Candidate(jaxsr.parse("exp(-0.4*x0)").root, "additive"))

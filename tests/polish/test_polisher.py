@@ -13,6 +13,7 @@ from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Apply, Number, Variable, call
 from jaxsr.expressions.parsing import parse
 from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.trees.operators import OPERATORS, resolve_operators
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -49,7 +50,7 @@ def table(law, low=1.0, high=3.0, rows=600, noise=0.0):
 def polished(X, y, *candidates, weights=None, operators=None, max_size=40):
     X = np.asarray(X, float).reshape(len(y), -1)
     names, operators = NAMES[: X.shape[1]], resolve_operators(operators)
-    polisher = Polisher(X, np.asarray(y, float), weights, names, operators, max_size)
+    polisher = Polisher(X, np.asarray(y, float), weights, names, operators, Limits(max_size))
     for item in candidates:
         polisher.add(item)
     return polisher
@@ -281,9 +282,10 @@ def test_results_do_not_depend_on_hash_order_or_on_looking_at_the_front():
     script = """
 import pickle, sys
 from jaxsr.expressions.polish import Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.trees.operators import resolve_operators
 arguments, candidates = pickle.load(sys.stdin.buffer)
-polisher = Polisher(*arguments, resolve_operators(None), 40)
+polisher = Polisher(*arguments, resolve_operators(None), Limits(40))
 for candidate in candidates:
     polisher.add(candidate)
     polisher.front()

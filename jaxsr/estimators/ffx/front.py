@@ -12,6 +12,7 @@ from jaxsr.expressions.expression import Expression, column_ranges
 from jaxsr.expressions.front import Entry, Front
 from jaxsr.expressions.nodes import Node, Number
 from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.staircase import through
 from jaxsr.ffx.bases import is_denominator
 from jaxsr.ffx.extraction import Judged
@@ -61,7 +62,7 @@ def _exact_law(judged: Sequence[Judged], library: Library, job: Job) -> Node | N
     if not is_short or not model.error(rows) < _NEARLY_EXACT * judged[0].model.error(rows):
         return None
     operators = resolve_operators(library.writer.allowed)
-    polisher = Polisher(job.X, job.y, job.weights, job.names, operators, job.max_size)
+    polisher = Polisher(job.X, job.y, job.weights, job.names, operators, Limits(job.max_size))
     polisher.add_as_written(_candidate(model, library))
     return polisher.front().best.root if polisher.exact else None
 

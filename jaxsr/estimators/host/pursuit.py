@@ -84,15 +84,15 @@ class Pursuit:
             planting = partial(plant, known, self._terminals, settings)
             self._workers.start(program, self._terminals.pool, self._seed, planting)
 
-    def advance(self, verdict: Callable[[Progress], str], must_stop: Callable[[], bool]) -> None:
-        """Take in one step. `verdict` says why to stop, and `must_stop` may cut advice short."""
+    def advance(self, cut_short: Callable[[], str | None]) -> None:
+        """Take in one step. `cut_short` says why to stop at once, if there is a reason."""
         view, progress = self._view, self.progress
         is_ending = progress.rounds + 1 >= view.rounds
         self._workers.next_hall(None if is_ending else self._terminals.pool)
         self._polish(*(self._explored + work for work in progress.polish_allowances))
         self._explore(progress.exploring_allowance)
         progress.record(self.polisher)
-        self.stopped = verdict(progress)
+        self.stopped = progress.verdict(cut_short())
         is_solved = view.polisher is not self.polisher and view.polisher.exact
         if self.stopped != "running":
             return
@@ -100,8 +100,8 @@ class Pursuit:
             self._polish(view.polisher.work + _POLISH_AT_END_OF_LEG)
             self._take_up(self._milestone(self._leg + 1))
             self.start(self._program)
-        elif not self._adviser.advise(progress.rounds, must_stop):
-            self.stopped = "time"
+        elif not self._adviser.advise(progress.rounds, lambda: bool(cut_short())):
+            self.stopped = cut_short() or "time"
 
     @property
     def closing_seconds(self) -> float:

@@ -1,4 +1,4 @@
-"""When a search ends, and how much polish it has earned. Only the time limit reads the clock."""
+"""When a search ends, and how much polish it has earned. Nothing here reads the clock."""
 
 import math
 
@@ -61,19 +61,15 @@ class Progress:
         if polisher.score < self._score - _LEAST_GAIN:
             self._score, self._improved_at = polisher.score, self._steps
 
-    def is_late(self, seconds: float) -> bool:
-        """`seconds` is when the fit would end if it were stopped now."""
-        limit = self._budget.seconds
-        return limit is not None and seconds + min(0.03 * limit, 0.3) >= limit
-
-    def verdict(self, seconds: float) -> str:
+    def verdict(self, cut_short: str | None) -> str:
+        """`cut_short` is why the caller would stop now, if it would."""
         idle = self._steps - self._improved_at
         # An exact law gets a little longer, in case a shorter form of it turns up.
         if self._exact and idle >= 2 * self._workers + min(self._improved_at, _DEFAULT_STEPS) // 4:
             return "exact"
-        if self.is_late(seconds):
-            return "time"
-        if self._budget == Budget(None, None):
+        if cut_short:
+            return cut_short
+        if self._budget.is_default:
             if idle >= _DEFAULT_STEPS // 2 + self._improved_at:
                 return "stalled"
             return "budget" if self._steps >= _DEFAULT_STEPS else "running"

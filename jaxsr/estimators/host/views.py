@@ -4,7 +4,7 @@ Any other loss is replaced by the one that matches it at the best formula so far
 legs see only pure numbers. With a template, each leg sees the problem of one hole.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -17,16 +17,16 @@ from jaxsr.expressions.blueprint import NO_PART
 from jaxsr.expressions.groups import Reduction, reduction
 from jaxsr.expressions.nodes import Node, Number, Variable
 from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.polisher import Parts
 from jaxsr.expressions.polish.sample import stand_in
 from jaxsr.expressions.polish.template import TemplatePolisher
-from jaxsr.expressions.small_functions import likeliest_functions
 from jaxsr.search.pool import POOL_ROWS
 from jaxsr.trees.operators import Operator
 
 # In rounds. Where the view changes from leg to leg, legs start short and double.
 _SHORTEST_LEG, _SHORTEST_HOLE_LEG, LONGEST_LEG = 8, 2, 128
-_MOST_PLAIN_COLUMNS, _MOST_SUMS, _MOST_BINNED_ROWS = 15, 5, 16_384
+_MOST_PLAIN_COLUMNS, _MOST_SUMS = 15, 5
 
 
 class View(NamedTuple):
@@ -46,11 +46,11 @@ class TableViews:
 
     def __init__(self, job: Job, controls: Controls, operators: tuple[Operator, ...]) -> None:
         self._job, self._loss, self._limits = job, controls.loss, controls.limits
-        self._dimensions, self._operators = self._limits.dimensions, operators
+        self._dimensions = self._limits.dimensions
         found = reduction(self._dimensions) if self._dimensions else Reduction((), (), ())
         self._scales, self._groups, self._sums = found
         table = job.X, job.y, job.weights, job.names
-        self.polisher = Polisher(*table, operators, job.max_size, self._loss, self._limits)
+        self.polisher = Polisher(*table, operators, self._limits, self._loss)
 
     def kept(self) -> list[Parts]:
         return self.polisher.kept()
@@ -63,10 +63,11 @@ class TableViews:
 
         If one of those is exact, nothing need be compiled.
         """
-        laws = list(self._short_laws())
-        self.restart([*guesses, *laws])
-        for formula in [*(guess for (guess,) in guesses[:40] + laws[:2]), *self._scales]:
+        self.restart(guesses)
+        for formula in [*(guess for (guess,) in guesses[:40]), *self._scales]:
             self.polisher.add(Candidate(formula, "additive"))
+        if len(self._groups) == 1 and self._scales and not self.polisher.exact:
+            self.polisher.add_curve(self._scales[0], self._groups[0])
         count = len(self._job.names)
         is_narrow = count <= min(_MOST_PLAIN_COLUMNS, len(self._job.y) // 2)
         columns = tuple(map(Variable, range(count) if is_narrow else sorted(self._limits.required)))
@@ -74,29 +75,15 @@ class TableViews:
             if not self.polisher.exact:
                 self.polisher.add(Candidate(Number(1.0), head, columns), effort=0.4)
 
-    def _short_laws(self) -> Iterator[Parts]:
-        """Where the units leave one pure number, the likeliest short functions of it."""
-        if len(self._groups) != 1 or not self._scales:
-            return
-        (group,), product = self._groups, self._scales[0]
-        X, y, weights = self._working_rows(0, _MOST_BINNED_ROWS)
-        u, scale = _values(group, X), _values(product, X)
-        weights = weights * (scale / np.abs(scale).max()) ** 2
-        if np.isfinite(u).all() and (weights > 0).all():
-            for function in likeliest_functions(group, u, y / scale, weights, self._operators):
-                law = nodes.call("mul", product, function)
-                factor = np.average(y / _values(law, X), weights=_values(law, X) ** 2 + 1e-300)
-                yield (nodes.call("mul", Number(float(factor)), law),)
-
-    def _working_rows(self, seed: int, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _working_rows(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Some rows of X, with the target and the weights that stand in for the loss."""
         job, count = self._job, len(self._job.y)
-        rows = np.random.default_rng(seed).choice(count, min(count, most), replace=False)
+        rows = np.random.default_rng(seed).choice(count, min(count, POOL_ROWS), replace=False)
         X, weights = job.X[rows], np.ones(len(rows)) if job.weights is None else job.weights[rows]
         return X, *stand_in(self._loss.take(rows), weights, _values(self.polisher.leader, X))
 
     def view(self, leg: int) -> View:
-        X, y, weights = self._working_rows(leg, POOL_ROWS)
+        X, y, weights = self._working_rows(leg)
         values = partial(_values, X=X)
         groups = tuple(group for group in self._groups if np.isfinite(values(group)).all())
         scales = [s for s in self._scales if np.isfinite(np.log(np.abs(values(s)))).all()]
@@ -153,7 +140,7 @@ class TemplateViews:
         filling = stand_ins.around(self._latest, self.polisher.plain)
         X, y, weights = stand_ins.problem(filling, self._hole)
         size = max(self._max_size - 2 * (len(self._holes) - 1), 1)
-        self._inner = Polisher(X, y, weights, hole.arguments, self._operators, size)
+        self._inner = Polisher(X, y, weights, hole.arguments, self._operators, Limits(size))
         known = [self._latest[self._hole], *(parts[self._hole] for parts in self.polisher.kept())]
         self._inner.restart((hole.alone(part).root,) for part in dict.fromkeys(known) if part)
         self._offered: set[Node] = set()

@@ -75,7 +75,7 @@ class Workers:
         self._threads, self._owns_threads = shared or Threads(device), shared is None
         self.count = max(4, 2 * self._threads.count)
         self._islands = settings.islands
-        self._running: deque[Stepped] = deque()
+        self._running: deque[tuple[Stepped, Pool]] = deque()
 
     def start(
         self, program: Program, pool: Pool, seed: int, plant: Callable[[Hall], Hall] | None = None
@@ -88,20 +88,26 @@ class Workers:
             if worker == 0:
                 self.hall = jax.device_get(state.hall)
                 self.hall = plant(self.hall) if plant else self.hall
-            self._running.append(self._threads.submit(program, state._replace(hall=self.hall)))
+            self._submit(state, pool)
 
     def next_hall(self, pool: Pool | None) -> Hall:
         """Wait for the oldest step, merge what it found, and start its successor on any `pool`."""
-        state, hall = self._running.popleft().result()
+        stepped, own_pool = self._running.popleft()
+        state, hall = stepped.result()
         self.hall = merge(self.hall, hall, np)
         if pool is not None:
-            successor = state._replace(hall=self.hall, pool=pool)
-            self._running.append(self._threads.submit(self._program, successor))
+            # The state's copy is on the device already.
+            self._submit(state if pool is own_pool else state._replace(pool=pool), pool)
         return self.hall
+
+    def _submit(self, state: steps.State, pool: Pool) -> None:
+        self._running.append(
+            (self._threads.submit(self._program, state._replace(hall=self.hall)), pool)
+        )
 
     def stop(self) -> None:
         while self._running:
-            self._running.pop().cancel()
+            self._running.pop()[0].cancel()
 
     def close(self) -> None:
         self.stop()

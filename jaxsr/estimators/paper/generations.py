@@ -16,6 +16,7 @@ from jaxsr.expressions.nodes import Node
 from jaxsr.expressions.skeleton import tree_to_node
 from jaxsr.search import generational
 from jaxsr.search.generational import Evolution, Population, Terminals
+from jaxsr.trees.indexing import bucket
 from jaxsr.trees.operators import Operator
 
 SCORED_ROWS = 256
@@ -91,7 +92,7 @@ class Generations:
         y = self._y[rows] / models.unit - np.mean(self._y[rows] / models.unit)
 
         dtype = np.float32 if _suits_float32(values) else np.float64
-        padding = max(32, 1 << (count - 1).bit_length()) - count
+        padding = bucket(count, 32) - count
         sizes = np.array([*map(nodes.size, self._terminals), *[1] * padding], np.int32)
         values = np.pad(values, ((0, padding), (0, 0))).astype(dtype)
         terminals = Terminals(values, sizes, np.int32(count))  # type: ignore[arg-type]

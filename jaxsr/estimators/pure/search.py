@@ -122,7 +122,7 @@ class Search:
         X, y, weights, names = _data_of(state)
         pool, hall, scaling = jax.device_get((state.search.pool, state.search.hall, state.scaling))
         operators, limits = self.settings.engine.operators, self._limits(names)
-        polisher = Polisher(X, y, weights, names, operators, limits.max_size, limits=limits)
+        polisher = Polisher(X, y, weights, names, operators, limits)
         if required := tuple(map(Variable, sorted(limits.required))):
             polisher.add(Candidate(Number(1.0), "additive", required))
         Scout(polisher, Terminals(pool, scaling), operators).polish(hall, _POLISH_WORK)

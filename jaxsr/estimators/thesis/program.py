@@ -13,14 +13,10 @@ from jaxsr.fitting.local_search import Stopping
 from jaxsr.fitting.normals import local_normals
 from jaxsr.search import steady_state
 from jaxsr.search.steady_state import Rules, State, SteadyState
+from jaxsr.trees.indexing import bucket
 from jaxsr.trees.local_variation import WAYS, Mutation
 from jaxsr.trees.operators import Operator
 from jaxsr.trees.tensors import FIRST_OPERATOR
-
-
-def bucket(count: int, smallest: int) -> int:
-    """Sizes are padded to powers of two, so that nearby ones share compiled code."""
-    return max(smallest, 1 << (count - 1).bit_length())
 
 
 def make_target(points: np.ndarray, options: ThesisOptions, seed: int) -> Target:

@@ -15,12 +15,13 @@ from jaxsr.estimators.options import LARGEST_SIZE
 from jaxsr.estimators.stepwise import engine_for, run_stepwise
 from jaxsr.estimators.thesis.answers import Answers
 from jaxsr.estimators.thesis.options import CROSSOVERS, ThesisOptions
-from jaxsr.estimators.thesis.program import bucket, compile_program, make_rules, make_target
+from jaxsr.estimators.thesis.program import compile_program, make_rules, make_target
 from jaxsr.estimators.thesis.tidying import LEVEL_SIZE, is_as_good
 from jaxsr.expressions.front import Front
 from jaxsr.fitting.gradient_fitness import FITNESS
 from jaxsr.search.records import Records
 from jaxsr.search.steady_state import State, SteadyState
+from jaxsr.trees.indexing import bucket
 from jaxsr.trees.operators import Operator, resolve_operators
 from jaxsr.trees.tensors import padded_nodes
 

@@ -1,8 +1,10 @@
 """The models worth keeping: the one with the shortest description, and the best of each size."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakSet
 
 from jaxsr.expressions import nodes
 from jaxsr.expressions.nodes import Node
@@ -31,6 +33,7 @@ class Record:
     table: Table
     is_sharp: bool = False  # Whether it has a pole or a spike, or is brittle.
     is_brittle: bool = False
+    beaten: WeakSet["Record"] = field(default_factory=WeakSet)
 
     @cached_property
     def size(self) -> int:
@@ -45,10 +48,14 @@ class Record:
         """On all rows; NaN if the formula is not finite on one of them."""
         return self.table.loss(self.node)
 
-
-def _may_be_chosen(record: Record, smooth: Record) -> bool:
-    is_doubtful = record.is_sharp and smooth.score < math.inf
-    return not is_doubtful or is_called_for(record.model, smooth.model, record.is_brittle)
+    def may_be_chosen(self, rivals: Iterable["Record"]) -> bool:
+        """A sharp model must be called for beside each of the smooth ones."""
+        for rival in rivals if self.is_sharp else ():
+            if not (rival.is_sharp or rival.score == math.inf or rival in self.beaten):
+                if not is_called_for(self.model, rival.model, self.is_brittle):
+                    return False
+                self.beaten.add(rival)
+        return True
 
 
 class Archive:
@@ -97,7 +104,7 @@ class Archive:
         leaders = self._leaders
         if all(abs(score - leader.score) > 1e-3 for leader in leaders):
             leaders = sorted(dict.fromkeys([*leaders, record, smooth]), key=lambda r: r.score)
-            leaders = [r for r in leaders if _may_be_chosen(r, smooth)][:_LEADERS]
+            leaders = [r for r in leaders if r.may_be_chosen([smooth, *self._records])][:_LEADERS]
         records = staircase([*self._records, record], lambda r: r.sample_loss, self._is_gain)
         if record not in (*leaders, *records, smooth):
             return
@@ -135,7 +142,7 @@ class Archive:
             return record.loss if is_final or not self.is_large else record.sample_loss
 
         ranked = sorted(self.contenders + self._fallback, key=lambda r: r.score)
-        eligible = (r for r in ranked if _may_be_chosen(r, self._smooth))
+        eligible = (r for r in ranked if r.may_be_chosen([self._smooth, *self._records]))
         if (chosen := next((r for r in eligible if not math.isnan(loss(r))), None)) is None:
             raise NoFormulaError(
                 "No formula was found that meets the constraints and is finite on every row. "

@@ -23,6 +23,7 @@ _TERM = 1.0
 _ATOMS = {VARIABLE: 3.0, GROUP: 0.7, "tanh": 4.7, "asin": 5.0, "acos": 5.0, "pow": 5.0}
 _FUNCTION, _NESTED = 3.5, 1.5
 _NOT_FUNCTIONS = (VARIABLE, GROUP, TEMPLATE)
+_HIGHEST_POWER, _STEEP = 8.0, 3.0  # Higher fitted exponents cost more, by their logarithm.
 _ORIGIN = 1.0
 _MINUS = 0.05
 _WRITTEN_ONE = 0.8
@@ -44,7 +45,10 @@ def _coefficient_cost(coefficient: Constant) -> float:
 
 
 def _exponent_cost(exponent: Constant) -> float:
-    return WRITTEN_CONSTANT + 0.5 if exponent.free else EXPONENTS.get(abs(exponent.value), 7.0)
+    if not exponent.free:
+        return EXPONENTS.get(abs(exponent.value), 7.0)
+    excess = abs(exponent.value) / _HIGHEST_POWER
+    return WRITTEN_CONSTANT + 0.5 + (_STEEP * math.log(excess) if 1 < excess < math.inf else 0)
 
 
 def _has_function(form: Sum) -> bool:

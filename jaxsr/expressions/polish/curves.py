@@ -1,7 +1,6 @@
 """Finds the short functions of one quantity u that fit a curve, by trying them all.
 
-With `g = shape(scale * u**m)`, each is `a * u**k * g**p` or `a * g**p + b`. The curve is a few means
-over bins, in which every row has its say.
+With `g = shape(scale * u**m)`, each is `a * u**k * g**p` or `a * g**p + b`.
 """
 
 from collections.abc import Callable, Iterator

@@ -20,8 +20,8 @@ from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pruning import prunings
 from jaxsr.expressions.polish.reshaping import Reshaper
 from jaxsr.expressions.polish.sample import Sample
-from jaxsr.expressions.polish.sensitivity import Proposal, sites
-from jaxsr.expressions.polish.simplifier import Simplifier, gauged
+from jaxsr.expressions.polish.sensitivity import Proposal
+from jaxsr.expressions.polish.simplifier import Simplifier, gauged, untied
 from jaxsr.expressions.polish.symmetries import Slopes
 
 _OVERSHOOT = 8  # How many nodes past the limit a model may grow, to be pruned elsewhere.
@@ -140,18 +140,19 @@ class Explorer:
         proposals = prunings(model, self._fitter)[:_MOST_PRUNINGS]
         if not model.excess:
             quantities = Slopes(model).quantities()[:_MOST_QUANTITIES]
-            proposals += self._grower.proposals(model, sites(model, self._fitter), quantities)
+            proposals += self._grower.proposals(model, quantities)
             self._queue(model.merit + _PATIENCE, model, self._rewrite)
         self._propose(proposals)
 
     def _rewrite(self, model: Model) -> None:
         simplifier = Simplifier(self._fitter, self._fitter.work + _SETTLING_WORK)
         self._propose(Proposal(model.merit - 1, form) for form in simplifier.rewritten(model))
+        self._propose([Proposal(model.merit, untied(model.form, self.sample, loosen=True))])
         self._reshape(model)
 
     def _reshape(self, model: Model) -> None:
         least_gain = 1 + 1.5 * (self._prices[-1] or 0) * self.sample.rows
-        if proposals := self._reshaper.proposals(model, sites(model, self._fitter), least_gain):
+        if proposals := self._reshaper.proposals(model, least_gain):
             self._propose(proposals)
             self._queue(model.merit + 2 * _PATIENCE, model, self._reshape)
 

@@ -17,7 +17,7 @@ from jaxsr.expressions.polish.algebra import GROUP, Atom, Sum, add, apply, fitte
 from jaxsr.expressions.polish.constants import HALF, MINUS_ONE, ONE, TWO, Constant
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.sample import Sample
-from jaxsr.expressions.polish.sensitivity import Proposal, Site, proposal, refit_directions
+from jaxsr.expressions.polish.sensitivity import Proposal, Site, proposal, refit_directions, sites
 from jaxsr.expressions.polish.traversal import columns, factors_of, without
 
 _MOST_COLUMNS, _MOST_PAIRED_COLUMNS, _MOST_SUMMED_COLUMNS, _MOST_MOVES = 24, 12, 6, 10
@@ -46,15 +46,15 @@ class Grower:
         self._known: dict[Sum, list[_Function]] = {}
         self._one = _Function(algebra.constant(ONE), np.ones(sample.rows), -1)
 
-    def proposals(self, model: Model, sites: list[Site], quantities: list[Sum]) -> list[Proposal]:
+    def proposals(self, model: Model, quantities: list[Sum]) -> list[Proposal]:
         """`quantities` are further variables, made of several columns."""
-        residual = model.solution.residual
+        residual, places = model.solution.residual, sites(model, self._fitter)
         basis = np.linalg.qr(refit_directions(model))[0].T
         residual = residual - (basis @ residual) @ basis
         variables = quantities + self._likeliest_variables(model, residual)
         functions = [self._one, *(f for x in variables for f in self._functions_of(x))]
-        functions += self._logarithms(model, sites)
-        carriers = list(self._carriers(sites, variables[:_MOST_PAIRED_COLUMNS]))
+        functions += self._logarithms(model, places)
+        carriers = list(self._carriers(places, variables[:_MOST_PAIRED_COLUMNS]))
         self._fitter.charge(len(carriers) * (20 + len(functions) / 4), self._sample.rows)
 
         table, tests = np.array([f.values for f in functions]), np.vstack([residual, basis])
@@ -112,10 +112,10 @@ class Grower:
             self._fitter.charge(600, self._sample.rows)
         return self._known[x]
 
-    def _logarithms(self, model: Model, sites: list[Site]) -> list[_Function]:
+    def _logarithms(self, model: Model, places: list[Site]) -> list[_Function]:
         """Of the model's own sums and functions, and of sums of two of its columns."""
-        factors = (atom for site in sites for atom, *_ in factors_of(site.part) if atom.arguments)
-        bases = [sites[0].part] * (len(sites[0].part) > 1)
+        factors = (atom for site in places for atom, *_ in factors_of(site.part) if atom.arguments)
+        bases = [places[0].part] * (len(places[0].part) > 1)
         bases += [algebra.content(atom) for atom in factors if atom.name != "exp"]
         if len(used := columns(model.form)) <= _MOST_SUMMED_COLUMNS:
             for p in (ONE, TWO):
@@ -127,9 +127,9 @@ class Grower:
             f for base in dict.fromkeys(bases) for f in self._function(apply("log", base), base)
         ]
 
-    def _carriers(self, sites: list[Site], variables: list[Sum]) -> Iterator[_Carrier]:
+    def _carriers(self, places: list[Site], variables: list[Sum]) -> Iterator[_Carrier]:
         values = self._sample.values
-        for part, put, total, leverage in sites:
+        for part, put, total, leverage in places:
             yield _Carrier(leverage, partial(_with_term, put, part, algebra.constant(ONE)))
             if len(part) > 1:
                 yield _Carrier(leverage * total, partial(_with_factor, put, (), part), 0, True)
@@ -142,7 +142,7 @@ class Grower:
                     slope = exponent.value * self._sample.atom_values(atom) ** (exponent.value - 1)
                     grow = partial(_with_shift, put, others, rest, atom, exponent)
                     yield _Carrier(leverage * values(rest) * slope, grow)
-        part, put, _, leverage = sites[0]
+        part, put, _, leverage = places[0]
         for x in variables:
             yield _Carrier(leverage * values(x), partial(_with_term, put, part, x), 2)
 

@@ -35,7 +35,7 @@ class Polisher:
     """Turns candidates into clean formulas, keeps their front, and chooses one.
 
     `X` is (rows, columns) and `y` (rows,), in float64; `weights` are positive, or None. `loss` is
-    bound to `y`, and `limits` replaces the plain limit of `max_size`.
+    bound to `y`.
     """
 
     def __init__(
@@ -45,12 +45,11 @@ class Polisher:
         weights: np.ndarray | None,
         names: Sequence[str],
         operators: tuple[Operator, ...],
-        max_size: int,
+        limits: Limits,
         loss: RowLoss | None = None,
-        limits: Limits | None = None,
     ) -> None:
         self.names = tuple(names)
-        self._fitter = self._make_fitter((o.name for o in operators), limits or Limits(max_size))
+        self._fitter = self._make_fitter((o.name for o in operators), limits)
         with np.errstate(all="ignore"):
             self._table = Table(X, loss or bind_loss(None, y), weights)
             self._constant = self._constant_model()
@@ -167,13 +166,18 @@ class Polisher:
         with np.errstate(all="ignore"):
             self._refiner.prune(candidate)
 
+    def add_curve(self, scale: Node, u: Node) -> None:
+        """Try `scale` times each short function of `u`."""
+        with np.errstate(all="ignore"):
+            self._refiner.add_curve(self._form([scale]), self._form([u]))
+
     def explore(self, work: float) -> None:
         """Try the neighbours of the best formulas, for about this much work; more while it pays."""
         with np.errstate(all="ignore"):
             self._refiner.explore(work)
 
     def pieces(self) -> list[Node]:
-        """Constant-free parts of the best models, what the chosen one's slopes show, then those that most share."""
+        """What the chosen model's slopes show, then constant-free parts that the best share."""
         votes: Counter[Node] = Counter()
         writer = self._fitter.writer
         with np.errstate(all="ignore"):

@@ -12,8 +12,9 @@ from jaxsr.expressions.polish.algebra import Sum
 from jaxsr.expressions.polish.archive import Archive
 from jaxsr.expressions.polish.exactness import is_no_accident, with_short_decimals
 from jaxsr.expressions.polish.explorer import Explorer
-from jaxsr.expressions.polish.heads import Candidate, headed_form, literal_forms
+from jaxsr.expressions.polish.heads import Candidate, headed_form, linear_form, literal_forms
 from jaxsr.expressions.polish.model import Fitter, Model
+from jaxsr.expressions.polish.reshaping import Reshaper
 from jaxsr.expressions.polish.simplifier import Simplifier, untied
 from jaxsr.expressions.polish.table import Table
 from jaxsr.expressions.polish.targets import LossTarget
@@ -24,6 +25,7 @@ _WORK_LIMIT = 50_000
 # Below this relative variance, the small sample shows all that the large one would.
 _FAINT_NOISE = 1e-5
 _MEMORY = 4096
+_CURVES = 5
 # Of a node, for the two explorers. One looks on a few rows for the large gains that a law brings;
 # the other, on many rows, takes every gain that shortens the description.
 _PRICES_FOR_LAWS, _PRICES_FOR_ACCURACY = (0.08, 0.2, 0.08, None), (0.0, 0.0, 0.0, None)
@@ -49,6 +51,13 @@ class Refiner:
     def prune(self, candidate: Candidate) -> None:
         if model := self._first_fit(candidate):
             self.keep(self._simplifier(2 * _WORK_LIMIT).prune(model))
+
+    def add_curve(self, scale: Sum, u: Sum) -> None:
+        fitter, large = self._fitter, self._table.large
+        if (line := linear_form([scale], large)) and (model := fitter.fit(line, large)):
+            for _, form in sorted(Reshaper(fitter).along(model, scale, u))[:_CURVES]:
+                if trial := fitter.fit(form, large):
+                    self._keep_neighbour(self._simplifier(_WORK_LIMIT).snap(trial))
 
     def explore(self, work: float) -> None:
         for explorer in (self._for_laws, self._for_accuracy):

@@ -17,7 +17,7 @@ from jaxsr.expressions.polish.constants import ONE, Constant
 from jaxsr.expressions.polish.curves import OUTER_POWERS, matches
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pieces import pieces
-from jaxsr.expressions.polish.sensitivity import Proposal, Site, proposal
+from jaxsr.expressions.polish.sensitivity import Proposal, Site, proposal, sites
 from jaxsr.expressions.polish.shapes import shapes
 from jaxsr.expressions.polish.symmetries import Slopes
 from jaxsr.expressions.polish.traversal import columns, parameters, without
@@ -71,14 +71,14 @@ class Reshaper:
             object, float
         ] = {}  # With the variance of the model that it was tried in.
 
-    def proposals(self, model: Model, sites: list[Site], least_gain: float) -> list[Proposal]:
+    def proposals(self, model: Model, least_gain: float) -> list[Proposal]:
         """Those of the one untried replacement that has most to gain, if that is enough."""
-        slopes = Slopes(model)
+        slopes, places = Slopes(model), sites(model, self._fitter)
         found = sorted(dict.fromkeys(pieces(model.form, _LOOSE)), key=criterion.length)
         singles = map(algebra.lone, columns(model.form))
         quantities = dict.fromkeys([*found[:_MOST_QUANTITIES], *slopes.sums(), *singles])
-        splits = [_Split(sites[0], (), _scale(s[0], u), u) for s, u in slopes.products()]
-        splits += [split for site in sites for u in quantities for split in _Split.all_of(site, u)]
+        splits = [_Split(places[0], (), _scale(s[0], u), u) for s, u in slopes.products()]
+        splits += [split for site in places for u in quantities for split in _Split.all_of(site, u)]
         self._fitter.charge(2000 + 150 * len(splits))
         fresh = {s.key: s for s in splits if self._is_fresh(s, model) and s.spare_length > 0}
         ranked = sorted(fresh.values(), key=lambda split: -split.spare_length)
@@ -88,6 +88,11 @@ class Reshaper:
             return []
         self._tried[best.split.key] = model.variance
         return list(self._matched(model, best))
+
+    def along(self, model: Model, scale: Sum, u: Sum) -> list[Proposal]:
+        """Those that replace the whole model by `scale` times a function of `u`."""
+        prospect = self._prospect(model, _Split(sites(model, self._fitter)[0], (), scale, u))
+        return list(self._matched(model, prospect)) if prospect else []
 
     def _is_fresh(self, split: _Split, model: Model) -> bool:
         return model.variance < self._tried.get(split.key, math.inf) / 10
@@ -108,7 +113,7 @@ class Reshaper:
         if not scatter and present.is_jagged:
             return None
         misses = curve.mass @ (curve.values - present.values) ** 2
-        floor = max(min(squares - misses, scatter), 1e-3 * squares) if scatter else squares
+        floor = min(max(squares - misses, 0), scatter) + 1e-5 * squares if scatter else squares
         gain = 0.5 * (sample.rows * math.log(squares / floor) - len(curve.u))
         return _Prospect(split.spare_length + max(gain, 0.0), split, curve, floor)
 

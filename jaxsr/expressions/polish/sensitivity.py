@@ -45,7 +45,7 @@ def _sites(model: Model) -> Iterator[Site]:
 
 
 def refit_directions(model: Model) -> np.ndarray:
-    """(rows, directions): what a refit can take out of the residuals; last, a scale and an offset."""
+    """As columns, what a refit can take out of the residuals; last, a scale and an offset."""
     solution = model.solution
     slope = model.target.slope(solution.values)
     directions = np.vstack([solution.jacobian, slope * solution.values, slope]).T

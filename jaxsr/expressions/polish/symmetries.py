@@ -58,7 +58,7 @@ class Slopes:
             return
         left, singular, _ = np.linalg.svd(elastic - np.outer(exponents, level), full_matrices=False)
         direction = left[:, 0] / np.abs(left[:, 0]).max()
-        if singular[1] < 2 * _TOLERANCE * singular[0]:
+        if singular[1] < 1.5 * _TOLERANCE * singular[0]:
             for unit in (1, 2):
                 powers = np.round(unit * direction)
                 powers *= np.sign(powers[np.flatnonzero(powers)[0]])

@@ -68,7 +68,7 @@ class TemplatePolisher(Polisher):
         blueprint: Blueprint,
     ) -> None:
         self.blueprint = blueprint
-        super().__init__(X, loss.y, weights, names, operators, limits.max_size, loss, limits)
+        super().__init__(X, loss.y, weights, names, operators, limits, loss)
 
     def _make_fitter(self, allowed: Iterable[str], limits: Limits) -> Fitter:
         return _Fitter(_Writer(allowed, self.blueprint), limits)
