@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+
+import jax
+from threadpoolctl import ThreadpoolController
 
 from jaxsr.engine.selection import default_device
 from jaxsr.estimators.batches import TARGETS_AT_ONCE
@@ -18,6 +21,8 @@ from jaxsr.estimators.job import Result, Task
 from jaxsr.estimators.options import make_settings
 from jaxsr.expressions.polish.archive import NoFormulaError
 from jaxsr.search.settings import Settings
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
@@ -43,13 +48,15 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
         ]
         if running := [pursuit for pursuit in pursuits if pursuit.stopped == "running"]:
             _show(effort, running[0])
-            batch = 1 if device.platform == "cpu" else min(len(tasks), TARGETS_AT_ONCE)
+            batch = _batch_size(device, len(tasks))
             program = effort.compile(
                 partial(compile_search, settings, len(job.names), device, batch),
                 beside=partial(compile_ffx, HYBRID_OPTIONS) if with_ffx else None,
             )
             if program is not None:
-                _pursue(running, program, effort)
+                # BLAS's idle threads spin, which takes cores from the search.
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    _pursue(running, program, effort)
         fronts = [pursuit.polisher.front() for pursuit in pursuits]
         results = []
         for front, pursuit in zip(fronts, pursuits, strict=True):
@@ -57,6 +64,10 @@ def run_search(tasks: Sequence[Task], *, with_ffx: bool) -> list[Result]:
             stopped = "interrupted" if pursuit.stopped == "running" else pursuit.stopped
             results.append(Result(front, effort.report(stopped), pursuit.polisher.chosen_parts()))
         return results
+
+
+def _batch_size(device: jax.Device, targets: int) -> int:
+    return 1 if device.platform == "cpu" else min(targets, TARGETS_AT_ONCE)
 
 
 def _settings(tasks: Sequence[Task]) -> Settings:

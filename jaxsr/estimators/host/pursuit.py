@@ -90,7 +90,8 @@ class Pursuit:
         is_ending = progress.rounds + 1 >= view.rounds
         self._workers.next_hall(None if is_ending else self._terminals.pool)
         self._polish(*(self._explored + work for work in progress.polish_allowances))
-        self._explore(progress.exploring_allowance)
+        if work := progress.exploring_allowance:
+            self._explore(work)
         progress.record(self.polisher)
         self.stopped = progress.verdict(cut_short())
         is_solved = view.polisher is not self.polisher and view.polisher.exact

@@ -8,6 +8,7 @@ from jaxsr.expressions.polish import Polisher
 # Polish is budgeted in the polisher's own count of work, which is roughly microseconds.
 _POLISH_PER_ROUND = 16_000
 _EXPLORING_PER_ROUND = 26_000
+_FIRST_EXPLORING_ROUND = 2  # Easy laws are found before it.
 _POLISH_OF_EXACT_TREES = 400_000
 _POLISH_AT_END = 250_000
 
@@ -47,8 +48,9 @@ class Progress:
 
     @property
     def exploring_allowance(self) -> float:
-        """For this step. Easy laws are found before there is any."""
-        return _EXPLORING_PER_ROUND / self._workers * (self.rounds >= 2)
+        """For this step. It comes once a round, so that every worker has a step to take meanwhile."""
+        is_due = self.rounds >= _FIRST_EXPLORING_ROUND and self.rounds % 1 == 0
+        return _EXPLORING_PER_ROUND * is_due
 
     @property
     def closing_work(self) -> float:

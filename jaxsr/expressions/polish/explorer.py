@@ -29,8 +29,10 @@ _MOST_WAITING, _MOST_PRUNINGS = 300, 6
 _MOST_QUANTITIES = 4
 _PATIENCE = 1.0  # In nats: a model's costly moves wait for its cheap ones that promise a gain.
 # In the fitter's count of work.
-_SETTLING_WORK, _LONGEST_SPELL, _REWARD, _FULL_PURSE = 30_000, 60_000, 400_000, 1_200_000
+_SETTLING_WORK, _REWARD = 30_000, 800_000
+_BONUS = 3  # How much faster than usual a reward may be spent.
 _FINE_GAIN = 0.06  # In nats a row.
+_ROUGH = 1e-3  # A share of the variance.
 # A move is worth making while it lags the best by less than these nats, these nats a row, and
 # the price of these nodes. A costly move must lag by less than a third of that.
 _REACH, _REACH_PER_ROW, _REACH_IN_NODES = 12.0, 0.005, 8
@@ -68,7 +70,7 @@ class Explorer:
         self._records = np.full(self._max_size + _OVERSHOOT + 1, math.inf)
         self._waiting: list[_Move] = []
         self._seen: set[object] = set()
-        self._purse = 0.0
+        self._purse = self._reward = 0.0
 
     def note(self, model: Model) -> None:
         """Take a model, fitted on this sample, as a starting point."""
@@ -79,19 +81,14 @@ class Explorer:
             self._queue(model.merit, model, self._expand)
 
     def spend(self, work: float, is_done: Callable[[], bool]) -> None:
-        """Add `work` to the purse, and make the most promising moves while that lasts."""
-        fitter, began = self._fitter, self._fitter.work
-        self._purse = min(self._purse + work, _FULL_PURSE)
-        while self._purse > 0 and fitter.work < began + _LONGEST_SPELL and not is_done():
-            if (move := self._next()) is None:
-                self._purse = min(self._purse, work)
-                return
-            before, record = fitter.work, self._records[self._max_size]
+        """Make the most promising moves for about this much work, or more while that pays."""
+        bonus = min(self._reward, _BONUS * work)
+        self._reward -= bonus
+        self._purse = min(self._purse, 0) + work + bonus
+        while self._purse > 0 and not is_done() and (move := self._next()):
+            before = self._fitter.work
             move.make()
-            gain = record - self._records[self._max_size]
-            # Evolution cannot see so fine a gain on its few rows, so here is the place for work.
-            is_fine = 1 < gain < _FINE_GAIN * self.sample.rows and 0 in self._prices
-            self._purse += _REWARD * is_fine - (fitter.work - before)
+            self._purse -= self._fitter.work - before
 
     def _next(self) -> _Move | None:
         for _ in range(len(self._prices) if self._waiting else 0):
@@ -128,6 +125,7 @@ class Explorer:
         fitter, sample = self._fitter, self.sample
         if (model := fitter.fit(gauged(form, sample), sample, 8)) is None:
             return
+        leader = self._records[self._max_size]
         record = self._records[min(nodes.size(model.node), len(self._records) - 1)]
         if model.merit < record + _REACH:
             snapped = Simplifier(fitter, fitter.work + _SETTLING_WORK).snap(model)
@@ -135,6 +133,10 @@ class Explorer:
                 self._keep(each)
             model = snapped
         self.note(model)
+        # Evolution cannot see a fine gain on a rough fit with its few rows, so work pays here.
+        if 0 in self._prices and model.unexplained > _ROUGH:
+            if 1 < leader - self._records[self._max_size] < _FINE_GAIN * sample.rows:
+                self._reward = _REWARD
 
     def _expand(self, model: Model) -> None:
         proposals = prunings(model, self._fitter)[:_MOST_PRUNINGS]

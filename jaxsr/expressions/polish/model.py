@@ -57,6 +57,11 @@ class Model:
         return self.sample.loss(self.solution.values)
 
     @property
+    def unexplained(self) -> float:
+        """The share of the target's variance that is left."""
+        return self.variance / (float(np.var(self.target.noise.transform(self.sample.y))) + 1e-300)
+
+    @property
     def misfit(self) -> float:
         """The part of the score that the residuals make, comparable between noise models."""
         floored = self.variance + self.target.floor
