@@ -25,6 +25,7 @@ from jaxsr.expressions.printing import to_text
 from jaxsr.search.settings import Settings
 
 _POLISH_AT_END_OF_LEG = 40_000
+_ROUNDS_OF_AN_EASY_LAW = 6  # Till then, few searches that each move fast find it soonest.
 _SOLVED_ROUNDS = 3  # A leg on one hole of a template may end after these, if that hole is exact.
 
 
@@ -90,6 +91,8 @@ class Pursuit:
         is_ending = progress.rounds + 1 >= view.rounds
         self._workers.next_hall(None if is_ending else self._terminals.pool)
         self._polish(*(self._explored + work for work in progress.polish_allowances))
+        if progress.rounds == _ROUNDS_OF_AN_EASY_LAW < view.rounds / 2:
+            self._workers.deepen(self._terminals.pool)
         if work := progress.exploring_allowance:
             self._explore(work)
         progress.record(self.polisher)

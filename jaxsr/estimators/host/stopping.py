@@ -48,7 +48,7 @@ class Progress:
 
     @property
     def exploring_allowance(self) -> float:
-        """For this step. It comes once a round, so that every worker has a step to take meanwhile."""
+        """It comes once a round, so that every worker has a step to take meanwhile."""
         is_due = self.rounds >= _FIRST_EXPLORING_ROUND and self.rounds % 1 == 0
         return _EXPLORING_PER_ROUND * is_due
 

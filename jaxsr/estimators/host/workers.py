@@ -74,7 +74,7 @@ class Workers:
     ) -> None:
         self._threads, self._owns_threads = shared or Threads(device), shared is None
         self.count = max(4, 2 * self._threads.count)
-        self._islands = settings.islands
+        self._islands, self._is_on_cpu = settings.islands, device.platform == "cpu"
         self._running: deque[tuple[Stepped, Pool]] = deque()
 
     def start(
@@ -82,13 +82,20 @@ class Workers:
     ) -> None:
         """Begin afresh. `plant` puts the first trees in the empty hall."""
         self.stop()
-        self._program = program
-        for worker in range(self.count):
-            state = program.init(np.uint32(seed), pool, np.int32(worker * self._islands))
-            if worker == 0:
-                self.hall = jax.device_get(state.hall)
-                self.hall = plant(self.hall) if plant else self.hall
+        self._program, self._seed = program, np.uint32(seed)
+        states = [self._fresh(pool, worker) for worker in range(self.count)]
+        self.hall = jax.device_get(states[0].hall)
+        self.hall = plant(self.hall) if plant else self.hall
+        for state in states:
             self._submit(state, pool)
+
+    def deepen(self, pool: Pool) -> None:
+        """On a CPU, double the searches, so that the threads have work through a long polish."""
+        for worker in range(self.count, 2 * self.count) if self._is_on_cpu else ():
+            self._submit(self._fresh(pool, worker), pool)
+
+    def _fresh(self, pool: Pool, worker: int) -> steps.State:
+        return self._program.init(self._seed, pool, np.int32(worker * self._islands))
 
     def next_hall(self, pool: Pool | None) -> Hall:
         """Wait for the oldest step, merge what it found, and start its successor on any `pool`."""

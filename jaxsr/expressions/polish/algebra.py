@@ -246,7 +246,7 @@ def apply(name: str, *arguments: Sum) -> Sum:
 def _general_power(base: Sum, exponent: Sum) -> Sum:
     if (number := as_constant(exponent)) is not None:
         return power(base, number)
-    if as_constant(base) is not None:
+    if not base or (len(base) == 1 and all(atom.name == "exp" for atom, _ in base[0].factors)):
         return _exponential(multiply(apply("log", base), exponent))
     return lone(Atom("pow", (base, exponent), positive=is_positive(base)))
 

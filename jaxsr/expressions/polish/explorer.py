@@ -26,15 +26,16 @@ from jaxsr.expressions.polish.symmetries import Slopes
 
 _OVERSHOOT = 8  # How many nodes past the limit a model may grow, to be pruned elsewhere.
 _MOST_WAITING, _MOST_PRUNINGS = 300, 6
+_COSTLY_SHARE = 0.4
 _MOST_QUANTITIES = 4
 _PATIENCE = 1.0  # In nats: a model's costly moves wait for its cheap ones that promise a gain.
 # In the fitter's count of work.
 _SETTLING_WORK, _REWARD = 30_000, 800_000
 _BONUS = 3  # How much faster than usual a reward may be spent.
 _FINE_GAIN = 0.06  # In nats a row.
-_ROUGH = 1e-3  # A share of the variance.
+_ROUGH = 0.01  # A share of the variance.
 # A move is worth making while it lags the best by less than these nats, these nats a row, and
-# the price of these nodes. A costly move must lag by less than a third of that.
+# the price of these nodes.
 _REACH, _REACH_PER_ROW, _REACH_IN_NODES = 12.0, 0.005, 8
 
 
@@ -70,7 +71,7 @@ class Explorer:
         self._records = np.full(self._max_size + _OVERSHOOT + 1, math.inf)
         self._waiting: list[_Move] = []
         self._seen: set[object] = set()
-        self._purse = self._reward = 0.0
+        self._purse = self._reward = self._owed = 0.0
 
     def note(self, model: Model) -> None:
         """Take a model, fitted on this sample, as a starting point."""
@@ -88,7 +89,9 @@ class Explorer:
         while self._purse > 0 and not is_done() and (move := self._next()):
             before = self._fitter.work
             move.make()
-            self._purse -= self._fitter.work - before
+            spent = self._fitter.work - before
+            self._purse -= spent
+            self._owed = min(self._owed + spent * (_COSTLY_SHARE - move.is_costly), _SETTLING_WORK)
 
     def _next(self) -> _Move | None:
         for _ in range(len(self._prices) if self._waiting else 0):
@@ -114,7 +117,10 @@ class Explorer:
         lags = np.where(sizes > self._max_size, np.maximum(lags, behind / 4), lags)
         reach = _REACH + _REACH_PER_ROW * self.sample.rows + _REACH_IN_NODES * per_node
         lags = np.where(is_costly, np.inf, behind) if price is None else lags
-        return np.nan_to_num(lags * np.where(is_costly, 3, 1) / reach)
+        lags = np.nan_to_num(lags / reach)
+        # Cheap gains never run out on a look-alike, so costly moves have their share of the work.
+        is_due = self._owed > 0 and not self._reward and (lags[is_costly > 0] < 1).any()
+        return np.where(is_costly, lags * (1 if is_due else 3), lags + 1e9 * is_due)
 
     def _is_new(self, key: object) -> bool:
         count = len(self._seen)

@@ -24,7 +24,11 @@ from jaxsr.expressions.polish.traversal import columns, parameters, without
 
 _MOST_QUANTITIES, _MOST_SPLITS = 10, 24
 _SHORTEST_FUNCTION = 7.0  # In nats. What is no longer than this is left alone.
+_TRUSTED_ROWS = 20
 _LOOSE = 0.2  # How far a look-alike's exponents may be from those of the quantity in it.
+# A curve's squared departure from straight lines within its bins is at most the first share of its
+# own squares, and moves the binned values by the second share of that.
+_MOST_BEND, _BLUR = 3e-5, 0.1
 _WORK_OF_MATCHING = 100_000
 
 
@@ -58,10 +62,11 @@ class _Split(NamedTuple):
 
 
 class _Prospect(NamedTuple):
-    gain: float  # In nats, at best.
+    gain: float  # In misfit, at best.
     split: _Split
     curve: Curve
     floor: float  # The squares that even the curve itself would leave.
+    blur: float  # The squares by which binning may have moved the curve.
 
 
 class Reshaper:
@@ -83,8 +88,12 @@ class Reshaper:
         fresh = {s.key: s for s in splits if self._is_fresh(s, model) and s.spare_length > 0}
         ranked = sorted(fresh.values(), key=lambda split: -split.spare_length)
         prospects = (self._prospect(model, split) for split in ranked[:_MOST_SPLITS])
-        best = max(filter(None, prospects), key=lambda prospect: prospect.gain, default=None)
-        if best is None or best.gain < least_gain:
+        worthy = (p for p in prospects if p and p.split.spare_length + p.gain >= least_gain)
+        # An inner part promises as close a fit as the whole, but seldom keeps the promise.
+        rate = _TRUSTED_ROWS / max(model.sample.rows, _TRUSTED_ROWS)
+        if not (
+            best := max(worthy, key=lambda p: p.split.spare_length + rate * p.gain, default=None)
+        ):
             return []
         self._tried[best.split.key] = model.variance
         return list(self._matched(model, best))
@@ -107,7 +116,8 @@ class Reshaper:
             return None
         bins, squares = Bins(at, carrier), float(residual @ residual)
         curve, scatter = bins.curve(held + residual, held), bins.scatter(held + residual)
-        if len(curve.u) < 4 or not scatter < 1.1 * squares + 1e-6 * (held @ held):
+        bends = min(bins.scatter(held), _MOST_BEND * (held @ held))
+        if len(curve.u) < 4 or not scatter < 1.1 * (squares + bends):
             return None
         present = bins.curve(held, held)
         if not scatter and present.is_jagged:
@@ -115,13 +125,13 @@ class Reshaper:
         misses = curve.mass @ (curve.values - present.values) ** 2
         floor = min(max(squares - misses, 0), scatter) + 1e-5 * squares if scatter else squares
         gain = 0.5 * (sample.rows * math.log(squares / floor) - len(curve.u))
-        return _Prospect(split.spare_length + max(gain, 0.0), split, curve, floor)
+        return _Prospect(max(gain, 0.0), split, curve, floor, _BLUR * bends)
 
     def _matched(self, model: Model, prospect: _Prospect) -> Iterator[Proposal]:
         def price(squares: np.ndarray) -> np.ndarray:
-            return 0.5 * sample.rows * np.log1p(squares / floor)
+            return 0.5 * sample.rows * np.log1p(np.maximum(squares - blur, 0) / floor)
 
-        _, (site, others, scale, u), curve, floor = prospect
+        _, (site, others, scale, u), curve, floor, blur = prospect
         self._fitter.charge(_WORK_OF_MATCHING)
         sample, weights = model.sample, site.leverage**2
         outer = (multiply(scale, power(u, Constant(k))) for k in OUTER_POWERS.tolist())
@@ -131,7 +141,7 @@ class Reshaper:
             values = sample.values(term := multiply(scale, function(u)))
             if np.isfinite(factor := (values @ wanted) / (values**2 @ weights)):
                 form = site.put(add(others, multiply(fitted(factor), term)))
-                yield proposal(model, form, floor + squares)
+                yield proposal(model, form, floor + max(squares - blur, 0))
 
 
 def _scale(term: Term, u: Sum) -> Sum:
