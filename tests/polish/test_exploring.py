@@ -159,6 +159,20 @@ def test_a_term_that_only_fits_outliers_at_the_edge_is_not_chosen():
     assert np.abs(polisher.front()[-1].expression(beyond)).max() > 1000
 
 
+@pytest.mark.parametrize(
+    ("law", "disguise"),
+    [
+        ("d/(exp(a*b/c) + exp(-a*b/c))", "d*sqrt(1 - tanh(a*b/c)**2)"),
+        ("d/(4*pi*sqrt(a**2 + c**2 - 2*a*c*cos(b)))", "d/sqrt((a**2 + c**2)/2 - a*c*cos(b))"),
+        ("exp(-a**2/2)", "1/sqrt(exp(a)**a)"),
+    ],
+)
+def test_an_exact_law_is_written_as_people_write_it(law, disguise):
+    polisher = Polisher(*table(law), None, NAMES, OPERATORS, Limits(40))
+    polisher.add(Candidate(parse(disguise, NAMES).root, "additive"))
+    assert polisher.front().best.sympy() == parse(law, NAMES).sympy()
+
+
 @pytest.mark.parametrize("law", ["3*2**a", "b*10**(-a)"])
 def test_a_rate_of_doubling_or_of_decades_is_written_as_a_power(law):
     X, y = table(law)

@@ -4,11 +4,12 @@ It is the sum of the formula's length, the precision of its fitted constants, an
 """
 
 import math
+from collections import Counter
 from functools import lru_cache
 
 import numpy as np
 
-from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, VARIABLE, Sum, split_offset
+from jaxsr.expressions.polish.algebra import GROUP, TEMPLATE, VARIABLE, Sum, negate, split_offset
 from jaxsr.expressions.polish.constants import (
     EXPONENTS,
     ONE,
@@ -24,6 +25,7 @@ _ATOMS = {VARIABLE: 3.0, GROUP: 0.7, "tanh": 4.7, "asin": 5.0, "acos": 5.0, "pow
 _FUNCTION, _NESTED = 3.5, 1.5
 _NOT_FUNCTIONS = (VARIABLE, GROUP, TEMPLATE)
 _HIGHEST_POWER, _STEEP = 8.0, 3.0  # Higher fitted exponents cost more, by their logarithm.
+_REPEAT = 1.5  # An argument that has just been written.
 _ORIGIN = 1.0
 _MINUS = 0.05
 _WRITTEN_ONE = 0.8
@@ -71,7 +73,18 @@ def length(form: Sum) -> float:
                 total += _NESTED * any(map(_has_function, atom.arguments))
             if atom.name == GROUP and not is_integer(exponent):
                 total += _UNSCALED_ROOT * (atom.arguments[0][0] != ((), ONE))
-    return total
+    return total - _repeats(form)
+
+
+def _repeats(form: Sum) -> float:
+    """What is saved where functions side by side have one argument, but for its sign."""
+    arguments = [
+        a.arguments[0] for factors, _ in form for a, _ in factors if a.name not in _NOT_FUNCTIONS
+    ]
+    if len(arguments) < 2:
+        return 0.0
+    counts = Counter(max(argument, negate(argument)) for argument in arguments)
+    return sum((count - 1) * max(length(u) - _REPEAT, 0) for u, count in counts.items())
 
 
 def _linear_rebate(form: Sum, columns: int) -> float:

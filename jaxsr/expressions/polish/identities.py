@@ -34,6 +34,7 @@ from jaxsr.expressions.polish.constants import (
     negated,
     plus,
     ratio,
+    times,
 )
 from jaxsr.expressions.polish.traversal import factors_of, without
 
@@ -98,6 +99,12 @@ def _wave_product(first: Atom, second: Atom) -> Sum:
     return scale(total, HALF)
 
 
+def _complemented_square(form: Sum) -> Atom | None:
+    """`f`, if the form is `1 - f**2`."""
+    atom = form[-1].factors[0][0] if len(form) == 2 else None
+    return atom if atom and form == _minus(_UNIT, lone(atom, TWO)) else None
+
+
 def _factor_identities(form: Sum) -> Iterator[Sum]:
     for atom, exponent, rest, others in factors_of(form):
         if not atom.arguments:
@@ -114,6 +121,10 @@ def _factor_identities(form: Sum) -> Iterator[Sum]:
                 slope = apply("tanh", scale(growth.arguments[0], HALF))
                 logistic = scale(_minus(_UNIT, slope), HALF)
                 yield add(others, multiply(rest, power(logistic, negated(exponent))))
+        if atom.name == "group" and (slope := _complemented_square(u)) and slope.name == "tanh":
+            rising, falling = (apply("exp", f(slope.arguments[0])) for f in (add, negate))
+            secant = _over(constant(TWO), add(rising, falling))
+            yield add(others, multiply(rest, power(secant, times(exponent, TWO))))
         if atom.name not in _OTHER_WAVE or not is_integer(exponent):
             continue
         if exponent.value % 2 == 0:

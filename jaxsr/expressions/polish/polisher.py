@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from jaxsr.expressions.precision import Ranges
 from jaxsr.trees.operators import Operator
 
 _VOTERS = 8
+_PRICE_OF_NODE = 0.08  # In nats a row.
 
 Parts = tuple[Node, ...]  # A formula alone, or what fills each hole of a template.
 
@@ -93,7 +95,7 @@ class Polisher:
         for literal in (False, True):
             model = self._fitter.fit(self._form(formula, literal), self._table.large)
             if model and model.is_permitted:
-                self._refiner.keep(model)
+                self._refiner.adopt(model)
                 return
 
     @property
@@ -181,12 +183,18 @@ class Polisher:
         votes: Counter[Node] = Counter()
         writer = self._fitter.writer
         with np.errstate(all="ignore"):
-            for rank, record in enumerate(self._archive.contenders[:_VOTERS]):
+            for rank, record in enumerate(self._voters()):
                 for piece in dict.fromkeys(pieces(record.model.form)):
                     votes[writer.write(piece)] += _VOTERS + (_VOTERS - rank) * 2
             found = map(writer.write, Slopes(self._archive.leader.model).quantities()[:3])
             ranked = dict.fromkeys([*found, *(node for node, _ in votes.most_common())])
         return list(filter(writer.permits, ranked))
+
+    def _voters(self) -> list[Record]:
+        """In turn the most accurate models, and those that gain most for their size."""
+        contenders, price = self._archive.contenders, _PRICE_OF_NODE * self._table.large.rows
+        thrifty = sorted(contenders, key=lambda record: record.model.misfit + price * record.size)
+        return list(dict.fromkeys(chain(*zip(thrifty, contenders, strict=True))))[:_VOTERS]
 
     def _constant_model(self) -> Model:
         sample = self._table.large

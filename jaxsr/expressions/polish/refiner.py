@@ -52,6 +52,12 @@ class Refiner:
         if model := self._first_fit(candidate):
             self.keep(self._simplifier(2 * _WORK_LIMIT).prune(model))
 
+    def adopt(self, model: Model) -> None:
+        """Keep a model of the large sample as it is, and let both explorers start from it."""
+        self.keep(model)
+        if small := self._fitter.fit(model.form, self._table.small, 2):
+            self._for_laws.note(small)
+
     def add_curve(self, scale: Sum, u: Sum) -> None:
         fitter, large = self._fitter, self._table.large
         if (line := linear_form([scale], large)) and (model := fitter.fit(line, large)):
@@ -60,8 +66,9 @@ class Refiner:
                     self._keep_neighbour(self._simplifier(_WORK_LIMIT).snap(trial))
 
     def explore(self, work: float) -> None:
-        for explorer in (self._for_laws, self._for_accuracy):
-            explorer.spend(work / 2, self._is_solved)
+        self._for_laws.spend(work / 2, self._is_solved)
+        if self._archive.leader.model.unexplained > _FAINT_NOISE / 20:
+            self._for_accuracy.spend(work / 2, self._is_solved)
 
     def _is_solved(self) -> bool:
         leader = self._archive.leader.model

@@ -144,7 +144,7 @@ def regauged(rest: Sum, atom: Atom, exponent: Constant, pivot: Term) -> Sum:
     return multiply(rest, power(constant(size), exponent), power(inner, exponent))
 
 
-def _regaugings(form: Sum) -> Iterator[Sum]:
+def regaugings(form: Sum) -> Iterator[Sum]:
     for atom, exponent, rest, others in factors_of(form):
         if atom.name != GROUP:
             continue
@@ -174,7 +174,7 @@ def _square_completions(form: Sum) -> Iterator[Sum]:
 
 def rewrites(form: Sum) -> Iterator[Sum]:
     """Every form that one identity, applied to the outer sum, makes of it."""
-    for rule in (_expansions, _factorings, _divisions, _regaugings, _square_completions):
+    for rule in (_expansions, _factorings, _divisions, regaugings, _square_completions):
         yield from rule(form)
     yield from function_identities(form)
 

@@ -13,7 +13,7 @@ from jaxsr.expressions.polish.identities import logistic_forms
 from jaxsr.expressions.polish.leaps import leaps
 from jaxsr.expressions.polish.model import Fitter, Model
 from jaxsr.expressions.polish.pruning import pruned_forms, without_specks
-from jaxsr.expressions.polish.rewriting import expanded, regauged, shorter_forms
+from jaxsr.expressions.polish.rewriting import expanded, regauged, regaugings, shorter_forms
 from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.snapping import rounded_forms, snapped_forms
 from jaxsr.expressions.polish.traversal import factors_of, rebuild, variants
@@ -134,6 +134,9 @@ class Simplifier:
             for form in (expanded(model.form), *islice(variants(model.form, logistic_forms), 2)):
                 if form != model.form:
                     yield untied(form, model.sample)
+        # With another term of a bracket as its unit, the factor outside may have a closed form.
+        if model.count == 1 and model.variance < model.target.floor:
+            yield from islice(variants(model.form, regaugings), 3)
 
     def leap(self, model: Model) -> Model:
         """Try the laws that the model may be imitating, then setting all its constants free."""
