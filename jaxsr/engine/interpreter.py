@@ -63,7 +63,7 @@ def forward(
                 return operator.apply(machine.xp, last)
             return operator.apply(machine.xp, machine.load(tape, first), last)
 
-        leaves = [column, lambda: machine.zero + constant]
+        leaves: list[Callable[[], Array]] = [column, lambda: machine.zero + constant]
         row = lax.switch(opcode_of(word), leaves + [partial(apply, o) for o in machine.operators])
         return tape if is_lazy else machine.store(tape, top, row), row, span, jnp.int32(top)
 

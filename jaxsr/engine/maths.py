@@ -61,7 +61,8 @@ class CpuMaths(KernelMaths):
 
 
 def _odd_series(series: Sequence[float], t: Array) -> Array:
-    square, total = t * t, series[0]
+    square = t * t
+    total: Array | float = series[0]
     for coefficient in series[1:-1]:
         total = total * square + coefficient
     return t + t * square * total

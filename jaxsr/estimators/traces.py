@@ -28,14 +28,16 @@ def traced_once(function: Callable[..., Any], name: str, arguments: tuple, resul
     leaves, structure = jax.tree.flatten(arguments)
     path = _path(name, leaves)
     # Exported code rounds differently, so it is used without a cache too: one seed, one answer.
-    if (program := path and _read(path)) is None:
-        flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*structure.unflatten(leaves))))
+    if (program := _read(path) if path else None) is None:
+        flat = jax.jit(
+            lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves)))
+        )
         program = bytes(jax.export.export(flat, platforms=["cpu"])(*leaves).serialize())
         if path:
             with suppress(OSError):
                 write_atomically(path, _digest(program) + program)
     call, outputs = jax.export.deserialize(bytearray(program)).call, jax.tree.structure(result)
-    return jax.jit(lambda *given: outputs.unflatten(call(*jax.tree.leaves(given))))
+    return jax.jit(lambda *given: jax.tree.unflatten(outputs, call(*jax.tree.leaves(given))))
 
 
 def _path(name: str, leaves: list[Any]) -> Path | None:

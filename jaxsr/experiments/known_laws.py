@@ -105,5 +105,6 @@ def load_known_laws(folder: Path) -> dict[str, KnownLaw]:
     for row in (row for row in read_rows(folder / "index.csv") if row["law"]):
         table = read_table(folder / f"{row['name']}.csv", target=True)
         start = {f"c{k}": float(value) for k, value in enumerate(row["fitted_constants"].split())}
-        laws[row["name"]] = KnownLaw(row["law"], start, tuple(table.names), table.X, table.y)
+        X, y = table.X, np.asarray(table.y)
+        laws[row["name"]] = KnownLaw(row["law"], start, tuple(table.names), X, y)
     return laws

@@ -106,7 +106,9 @@ def _recorded_generations() -> Iterator[list[tuple[float, dict[tuple[float, ...]
                 nonlocal began
                 now = time.perf_counter()
                 members = {(m.GetFitness(0), m.GetFitness(1)): m for m in self.BestFront}
-                trees = {key: Tree(member.Genotype.Nodes) for key, member in members.items()}
+                trees: dict[tuple[float, ...], Any] = {
+                    key: Tree(member.Genotype.Nodes) for key, member in members.items()
+                }
                 generations.append((now - began, trees))
                 began += time.perf_counter() - now
 

@@ -111,7 +111,8 @@ def _is_constant(form: sympy.Expr) -> bool:
 def _may_match(true_form: sympy.Expr, model_form: sympy.Expr, X: np.ndarray) -> bool:
     """False only if both the difference and the ratio plainly vary from point to point."""
     both = sympy.lambdify(_symbols(X.shape[1]), [true_form, model_form], "numpy")
-    probes = np.exp(np.random.default_rng(0).uniform(*np.log(_PROBE_RANGE), (_PROBES, X.shape[1])))
+    low, high = np.log(_PROBE_RANGE)
+    probes = np.exp(np.random.default_rng(0).uniform(low, high, (_PROBES, X.shape[1])))
     for points, slack in ((X, 0.0), (probes, _ROUNDED_AWAY)):
         with np.errstate(all="ignore"):
             values = np.array([np.broadcast_to(v, len(points)) for v in both(*points.T)])

@@ -13,6 +13,7 @@ from jaxsr.expressions.polish.brittleness import is_brittle
 from jaxsr.expressions.polish.growing import Grower
 from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter
+from jaxsr.expressions.polish.poles import has_pole
 from jaxsr.expressions.polish.symmetries import Slopes
 from jaxsr.expressions.polish.table import Table
 from jaxsr.expressions.polish.traversal import read
@@ -144,6 +145,13 @@ def test_brittle_formulas_are_told_from_sound_ones(text, expected):
     with np.errstate(all="ignore"):
         sample = Table(X, bind_loss(None, y), None).large
         assert is_brittle(parse(text, NAMES).root, sample) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("d*sin(a - c)/(a - c)", False), ("d + 1e-6/(a - c)", True)]
+)
+def test_a_pole_that_cancels_is_none(text, expected):
+    assert has_pole(fitted(text, *table(text))[0]) == expected
 
 
 def test_a_term_that_only_fits_outliers_at_the_edge_is_not_chosen():

@@ -54,7 +54,7 @@ def _compiled(settings: Settings, columns: int, device: jax.Device, batch: int) 
         if batch > 1:
             step = _step_together.lower(settings, *[state] * batch).compile()
         elif device.platform == "cpu" and (name := _name(settings)):
-            result = state, steps.Info(0, 0)
+            result = state, steps.Info._make(steps.Info._fields)
             step = traced_once(partial(steps.step, settings), name, (state,), result)
             step = step.lower(state).compile()
         else:

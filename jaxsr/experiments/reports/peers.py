@@ -14,7 +14,7 @@ _PLACE = ["problem", "noise", "seed"]
 
 def read_tools(folders: Sequence[Path], notify: Notify) -> pd.DataFrame:
     """The rows of results.csv with their `tool`, for the runs that every tool has ended."""
-    rows, data = [], {}
+    rows, data = [], dict[str, object]()
     for folder in folders:
         index = read_index(folder)
         runs = dict(read_runs(folder, index.runs, notify))

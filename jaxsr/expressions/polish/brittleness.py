@@ -34,7 +34,8 @@ def is_brittle(root: Node, sample: Sample) -> bool:
     if not probes:
         return False
     pushed, rows, new = zip(*probes, strict=True)
-    columns, probed = [column[list(rows)] for column in sample.columns], dict[Node, Any]()
+    columns = {k: sample.columns[k][list(rows)] for k in nodes.used_columns(root)}
+    probed: dict[Node, Any] = {}
     for node in values:
         probed[node] = _value(node, probed, columns)
         if node in pushed:
@@ -47,7 +48,7 @@ def is_brittle(root: Node, sample: Sample) -> bool:
     return not (moves <= _WILD * tail * (whole[-1] - whole[0])).all()
 
 
-def _value(node: Node, known: dict[Node, Any], columns: list[np.ndarray]) -> Any:
+def _value(node: Node, known: dict[Node, Any], columns: Any) -> Any:
     if isinstance(node, Apply):
         return nodes.apply(node, [known[argument] for argument in node.arguments], np)
     return nodes.evaluate(node, columns, np)

@@ -52,6 +52,7 @@ class Grower:
         basis = np.linalg.qr(refit_directions(model))[0].T
         residual = residual - (basis @ residual) @ basis
         variables = quantities + self._likeliest_variables(model, residual)
+        self._known = {x: self._known[x] for x in variables if x in self._known}
         functions = [self._one, *(f for x in variables for f in self._functions_of(x))]
         functions += self._logarithms(model, places)
         carriers = list(self._carriers(places, variables[:_MOST_PAIRED_COLUMNS]))
@@ -96,8 +97,6 @@ class Grower:
 
     def _functions_of(self, x: Sum) -> list[_Function]:
         if x not in self._known:
-            if len(self._known) > 2 * _MOST_COLUMNS:
-                self._known.clear()
             values = self._sample.values(x)
             knots, forms = np.quantile(values, [0.2, 0.5, 0.8]), [x]
             if len(np.unique(values[:256])) > 2:

@@ -121,8 +121,8 @@ def _factor_identities(form: Sum) -> Iterator[Sum]:
                 slope = apply("tanh", scale(growth.arguments[0], HALF))
                 logistic = scale(_minus(_UNIT, slope), HALF)
                 yield add(others, multiply(rest, power(logistic, negated(exponent))))
-        if atom.name == "group" and (slope := _complemented_square(u)) and slope.name == "tanh":
-            rising, falling = (apply("exp", f(slope.arguments[0])) for f in (add, negate))
+        if atom.name == "group" and (inner := _complemented_square(u)) and inner.name == "tanh":
+            rising, falling = (apply("exp", f(inner.arguments[0])) for f in (add, negate))
             secant = _over(constant(TWO), add(rising, falling))
             yield add(others, multiply(rest, power(secant, times(exponent, TWO))))
         if atom.name not in _OTHER_WAVE or not is_integer(exponent):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxsr.expressions.polish import algebra
-from jaxsr.expressions.polish.algebra import GROUP, Atom, Factor
+from jaxsr.expressions.polish.algebra import GROUP, Atom, Factor, Term
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.sensitivity import refit_directions
@@ -13,11 +13,23 @@ from jaxsr.expressions.polish.traversal import sums
 
 
 def has_pole(model: Model) -> bool:
-    """Whether a denominator changes sign between the rows."""
+    """Whether a denominator changes sign between the rows, and its term blows up there."""
     return any(
-        (exponent.value < 0 or atom.name == "tan") and _changes_sign(atom, model.sample)
-        for atom, exponent in _factors(model)
+        (exponent.value < 0 or atom.name == "tan")
+        and _changes_sign(atom, model.sample)
+        and (atom.name == "tan" or not _is_removable(atom, term, model.sample))
+        for part in sums(model.form)
+        for term in part
+        for atom, exponent in term.factors
     )
+
+
+def _is_removable(atom: Atom, term: Term, sample: Sample) -> bool:
+    """As in `sin(x)/x`: the term is no larger on the rows nearest the zero than farther off."""
+    if sample.rows < 100:
+        return False
+    sizes = np.abs(sample.values((term,)))[np.argsort(np.abs(sample.atom_values(atom)))]
+    return bool(np.median(sizes[:5]) < 4 * np.median(sizes[40:100]))
 
 
 def has_spike(model: Model) -> bool:

@@ -45,7 +45,9 @@ class Refiner:
             self._results.clear()
         if (candidate, effort) not in self._results:
             model = self._first_fit(candidate)
-            self._results[candidate, effort] = model and self._polished(candidate, model, effort)
+            self._results[candidate, effort] = (
+                self._polished(candidate, model, effort) if model else None
+            )
         return self._results[candidate, effort]
 
     def prune(self, candidate: Candidate) -> None:

@@ -28,7 +28,9 @@ def shapes(allowed: frozenset[str]) -> list[Shape]:
     names = sorted(allowed - {"square", "sqrt", "abs"})
     functions: list[Function] = [partial(apply, n) for n in names if operator_named(n).arity == 1]
     functions += [lambda w: apply("exp", negate(w))] * ("exp" in allowed)
-    builders = [partial(_variant, f, k) for f in functions for k, _ in enumerate(_variants(f, w))]
+    builders: list[Function] = [
+        partial(_variant, f, k) for f in functions for k, _ in enumerate(_variants(f, w))
+    ]
     builders += [
         partial(add, algebra.constant(ONE)),
         lambda w: add(algebra.constant(ONE), negate(w)),
