@@ -122,6 +122,7 @@ def test_a_binned_curve_is_the_function_and_its_scatter_the_noise():
         ("c*(sin(a)*cos(d) - cos(a)*sin(d))", ["a - d"]),
         ("d*exp(-a*b/c)", ["a*b/c"]),
         ("sin(a + b)/c", ["a + b"]),
+        ("a*b**2/sqrt(c)", []),
     ],
 )
 def test_slopes_show_the_quantities_that_a_formula_hides(text, quantities):

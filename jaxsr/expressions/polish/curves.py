@@ -109,7 +109,7 @@ def matches(
     curve: Curve, shapes: list[Shape], outer_costs: np.ndarray, price: Price
 ) -> list[Match]:
     """The likeliest functions. `outer_costs` are those of the `OUTER_POWERS`."""
-    families = _Products(curve, outer_costs), _Lines(curve, outer_costs)
+    families = (_Products(curve, outer_costs), _Lines(curve, outer_costs)) if shapes else ()
     return [match for family in families for match in _likeliest(family, curve.u, shapes, price)]
 
 
@@ -147,10 +147,8 @@ def _likeliest(
 
     totals = costs[leading] + price(left)
     for j in np.argsort(totals, kind="stable")[: min(_KEPT, np.isfinite(totals).sum())]:
-        shape, factor = (
-            shapes[which[j]],
-            fitted(scale[j]) if is_scaled[j] else algebra.constant(ONE),
-        )
+        shape = shapes[which[j]]
+        factor = fitted(scale[j]) if is_scaled[j] else algebra.constant(ONE)
         form = partial(family.form, int(way[j]), _values(shape, scale[j] * inner[m[j]]))
         yield Match(float(left[j]), partial(_function, form, shape, factor, _INNER_POWERS[m[j]]))
 

@@ -74,7 +74,8 @@ class Grower:
         left = np.maximum(squares - gains, 1e-6 * squares)
         for flat in np.argsort(np.log(left / squares) / sizes, axis=None)[:_MOST_MOVES].tolist():
             c, f = divmod(flat, len(functions))
-            for form in carriers[c].grow(functions[f], amounts[c, f]) if gains[c, f] > 0 else ():
+            grown = carriers[c].grow(functions[f], float(amounts[c, f]))
+            for form in grown if gains[c, f] > 0 else ():
                 self._fitter.charge(250)
                 found.append(proposal(model, form, left[c, f]))
         return found
@@ -157,11 +158,10 @@ def _with_factor(
 ) -> Iterator[Sum]:
     """All are `term * (1 + amount*function)` at first, and may part ways in the fit."""
     if function.base:
-        factors = [multiply(fitted(1 + 1e-9), power(function.base, Constant(amount, True)))]
+        growth = power(function.base, Constant(amount, True))
     else:
-        factors = [
-            multiply(fitted(1 + 1e-9), apply("exp", multiply(fitted(amount), function.form)))
-        ]
+        growth = apply("exp", multiply(fitted(amount), function.form))
+    factors = [multiply(fitted(1 + 1e-9), growth)]  # That frees an exact coefficient.
     if function.size > 0:
         above = add(function.form, fitted(1 / amount))
         below = power(add(function.form, fitted(-1 / amount)), MINUS_ONE)

@@ -114,7 +114,10 @@ class Reshaper:
         held = site.leverage * (site.values - sample.values(others))
         if not np.isfinite(at.sum() + carrier @ carrier):
             return None
-        bins, squares = Bins(at, carrier), float(residual @ residual)
+        bins, squares = (
+            Bins(at, carrier),
+            float(residual @ residual) + sample.rows * model.target.floor,
+        )
         curve, scatter = bins.curve(held + residual, held), bins.scatter(held + residual)
         bends = min(bins.scatter(held), _MOST_BEND * (held @ held))
         if len(curve.u) < 4 or not scatter < 1.1 * (squares + bends):

@@ -58,7 +58,8 @@ class Slopes:
             return
         left, singular, _ = np.linalg.svd(elastic - np.outer(exponents, level), full_matrices=False)
         direction = left[:, 0] / np.abs(left[:, 0]).max()
-        if singular[1] < 1.5 * _TOLERANCE * singular[0]:
+        is_product = singular[0] < 1e-4 * np.linalg.norm(level)  # Then there is no function.
+        if singular[1] < 1.5 * _TOLERANCE * singular[0] and not is_product:
             for unit in (1, 2):
                 powers = np.round(unit * direction)
                 powers *= np.sign(powers[np.flatnonzero(powers)[0]])
