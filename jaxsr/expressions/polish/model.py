@@ -21,6 +21,7 @@ _BREACH_COST = 30.0
 _OVERSIZE_COST = 3.0
 # A noise model this many nats behind may still win once the constants are fitted under it.
 _NOISE_DOUBT = 30.0
+_NEAR_OVERFLOW = 1e290  # Snapping works with multiples of the constants and of their sharpness.
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,7 @@ class Fitter:
         variance = float(solution.residual @ solution.residual) / (sample.rows - count)
         floored = variance + target.floor
         scaled = solution.triangle * solution.parameters / math.sqrt(floored)
-        if not np.isfinite(scaled).all():
+        if not (np.abs([*scaled.flat, *solution.parameters]) < _NEAR_OVERFLOW).all():
             return None
         sharpness = np.linalg.svd(scaled, compute_uv=False) if count else np.zeros(0)
         precision = criterion.precision_cost(sharpness)
