@@ -7,12 +7,13 @@ from scipy.optimize import least_squares
 from jaxsr import parse
 from jaxsr.experiments.form_rule import judge_form
 from jaxsr.expressions.losses import bind_loss
-from jaxsr.expressions.polish import Candidate, Polisher
+from jaxsr.expressions.polish import Candidate, Polisher, algebra
 from jaxsr.expressions.polish.binning import Bins
 from jaxsr.expressions.polish.brittleness import is_brittle
 from jaxsr.expressions.polish.growing import Grower
 from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter
+from jaxsr.expressions.polish.pieces import pieces
 from jaxsr.expressions.polish.poles import has_pole
 from jaxsr.expressions.polish.symmetries import Slopes
 from jaxsr.expressions.polish.table import Table
@@ -191,3 +192,10 @@ def test_a_rate_of_doubling_or_of_decades_is_written_as_a_power(law):
     assert best.sympy() == parse(law, NAMES).sympy()
     polisher.restart([(best.root,)])
     assert polisher.leader == best.root
+
+
+def test_a_ratio_of_terms_that_overflows_gives_no_piece():
+    a, b = (algebra.variable(k, positive=True) for k in (0, 1))
+    broken = algebra.add(algebra.multiply(algebra.fitted(np.nan), a), b)
+    form = algebra.multiply(a, b, algebra.apply("log", broken))
+    assert set(pieces(form)) == {algebra.multiply(a, b)}

@@ -3,6 +3,7 @@
 A look-alike is often the wrong function of the right quantity, such as `v/c` or `x - u*t`.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -39,7 +40,7 @@ def _units(term: Term, tolerance: float) -> list[Factor]:
 
 def _whole_ratio(constant: Constant, unit: Constant, tolerance: float) -> Constant | None:
     ratio = constant.value / unit.value
-    whole = round(min(max(ratio, -4), 4))
+    whole = round(min(max(ratio, -4), 4)) if math.isfinite(ratio) else 0
     return Constant(float(whole)) if whole and abs(ratio / whole - 1) < tolerance else None
 
 
