@@ -10,6 +10,7 @@ from jaxsr.expressions.losses import bind_loss
 from jaxsr.expressions.polish import Candidate, Polisher, algebra
 from jaxsr.expressions.polish.binning import Bins
 from jaxsr.expressions.polish.brittleness import is_brittle
+from jaxsr.expressions.polish.constants import MINUS_ONE
 from jaxsr.expressions.polish.growing import Grower
 from jaxsr.expressions.polish.limits import Limits
 from jaxsr.expressions.polish.model import Fitter
@@ -194,8 +195,9 @@ def test_a_rate_of_doubling_or_of_decades_is_written_as_a_power(law):
     assert polisher.leader == best.root
 
 
-def test_a_ratio_of_terms_that_overflows_gives_no_piece():
+def test_a_sum_with_a_constant_that_is_not_finite_is_no_piece():
     a, b = (algebra.variable(k, positive=True) for k in (0, 1))
     broken = algebra.add(algebra.multiply(algebra.fitted(np.nan), a), b)
     form = algebra.multiply(a, b, algebra.apply("log", broken))
-    assert set(pieces(form)) == {algebra.multiply(a, b)}
+    ratio = algebra.multiply(a, algebra.power(b, MINUS_ONE))
+    assert set(pieces(form)) == {algebra.multiply(a, b), ratio}
