@@ -23,8 +23,10 @@ def is_no_accident(model: Model) -> bool:
     if not model.count:
         return True
     variance = model.variance + 1e-4 * model.target.least_variance
-    spread = np.var(model.target.noise.transform(sample.y))
-    if 0.5 * np.log10(spread / variance) > 1 + _DIGITS_PER_CONSTANT * model.count:
+    if (
+        0.5 * np.log10(np.divide(model.total_variance, variance))
+        > 1 + _DIGITS_PER_CONSTANT * model.count
+    ):
         return True
     weakest = np.linalg.svd(solution.triangle * solution.parameters, compute_uv=False)[-1]
     return bool(weakest > 10**_DIGITS_PER_CONSTANT * np.sqrt(sample.rows * variance))

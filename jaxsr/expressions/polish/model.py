@@ -58,9 +58,14 @@ class Model:
         return self.sample.loss(self.solution.values)
 
     @property
+    def total_variance(self) -> float:
+        """Of y itself, in the target's units."""
+        return float(np.var(self.target.noise.transform(self.sample.y)))
+
+    @property
     def unexplained(self) -> float:
         """The share of the target's variance that is left."""
-        return self.variance / (float(np.var(self.target.noise.transform(self.sample.y))) + 1e-300)
+        return self.variance / (self.total_variance + 1e-300)
 
     @property
     def misfit(self) -> float:

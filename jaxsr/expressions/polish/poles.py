@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from jaxsr.expressions.polish import algebra
-from jaxsr.expressions.polish.algebra import GROUP, Atom, Factor, Term
+from jaxsr.expressions.polish.algebra import GROUP, Atom, Term
+from jaxsr.expressions.polish.constants import Constant
 from jaxsr.expressions.polish.model import Model
 from jaxsr.expressions.polish.sample import Sample
 from jaxsr.expressions.polish.sensitivity import refit_directions
@@ -18,9 +19,7 @@ def has_pole(model: Model) -> bool:
         (exponent.value < 0 or atom.name == "tan")
         and _changes_sign(atom, model.sample)
         and (atom.name == "tan" or not _is_removable(atom, term, model.sample))
-        for part in sums(model.form)
-        for term in part
-        for atom, exponent in term.factors
+        for term, atom, exponent in _factors(model)
     )
 
 
@@ -35,7 +34,7 @@ def _is_removable(atom: Atom, term: Term, sample: Sample) -> bool:
 def has_spike(model: Model) -> bool:
     """Whether some factor varies on hardly more than a row or two."""
     sample = model.sample
-    for atom, exponent in _factors(model) if sample.rows > 10 else ():
+    for _, atom, exponent in _factors(model) if sample.rows > 10 else ():
         if not 0 < exponent.value < 8 or atom.name in ("exp", "tan", "pow"):
             values = sample.values(algebra.lone(atom, exponent))
             squares = np.sort((values - np.median(values)) ** 2)
@@ -64,8 +63,9 @@ def _strays(sample: Sample) -> int:
     return 2 + sample.rows // 200
 
 
-def _factors(model: Model) -> list[Factor]:
-    return [factor for part in sums(model.form) for term in part for factor in term.factors]
+def _factors(model: Model) -> list[tuple[Term, Atom, Constant]]:
+    terms = (term for part in sums(model.form) for term in part)
+    return [(term, atom, exponent) for term in terms for atom, exponent in term.factors]
 
 
 def _changes_sign(atom: Atom, sample: Sample) -> bool:

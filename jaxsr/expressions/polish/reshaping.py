@@ -42,11 +42,14 @@ class _Split(NamedTuple):
 
     @classmethod
     def all_of(cls, site: Site, u: Sum) -> Iterator["_Split"]:
+        own = set(columns(u))
+        if not own <= set(columns(site.part)):
+            return
         for index, term in enumerate(site.part):
-            if term.factors and set(columns(u)) <= set(columns(site.part)):
+            if term.factors:
                 scale = _scale(term, u)
                 yield cls(site, (), scale, u)
-                if len(site.part) > 1 and set(columns(u)) <= set(columns((term,))):
+                if len(site.part) > 1 and own <= set(columns((term,))):
                     yield cls(site, without(site.part, index), scale, u)
 
     @property
@@ -72,9 +75,8 @@ class _Prospect(NamedTuple):
 class Reshaper:
     def __init__(self, fitter: Fitter) -> None:
         self._fitter = fitter
-        self._tried: dict[
-            object, float
-        ] = {}  # With the variance of the model that it was tried in.
+        # For each split, the variance of the model that it was tried in.
+        self._tried: dict[object, float] = {}
 
     def proposals(self, model: Model, least_gain: float) -> list[Proposal]:
         """Those of the one untried replacement that has most to gain, if that is enough."""
@@ -114,10 +116,8 @@ class Reshaper:
         held = site.leverage * (site.values - sample.values(others))
         if not np.isfinite(at.sum() + carrier @ carrier):
             return None
-        bins, squares = (
-            Bins(at, carrier),
-            float(residual @ residual) + sample.rows * model.target.floor,
-        )
+        bins = Bins(at, carrier)
+        squares = float(residual @ residual) + sample.rows * model.target.floor
         curve, scatter = bins.curve(held + residual, held), bins.scatter(held + residual)
         bends = min(bins.scatter(held), _MOST_BEND * (held @ held))
         if len(curve.u) < 4 or not scatter < 1.1 * (squares + bends):
